@@ -6,9 +6,11 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import nbformat
 import pytest
+import torch
 
-from udg_tutorial import recorded
+from udg_tutorial import DomainSet, load, recorded
 from udg_tutorial.experiments import tables
+from udg_tutorial.methods import METHODS
 
 ROOT = Path(__file__).parents[1]
 CHAPTERS = sorted(ROOT.glob("book/*/*.ipynb"))
@@ -45,20 +47,30 @@ def test_prose_uses_no_markup_that_colab_would_show_raw(cells):
         assert not re.search(r"```\{|^:::|\{\w+\}`|@@", cell.source, re.MULTILINE)
 
 
-def test_darlings_real_task_runs(real_data):
-    cells = nbformat.read(ROOT / "book/udg/darling.ipynb", as_version=4).cells
+@pytest.mark.parametrize(
+    "path",
+    [path for path in CHAPTERS if "real-task" in path.read_text("utf-8")],
+    ids=lambda p: p.stem,
+)
+def test_the_real_task_runs(path, real_data, monkeypatch):
+    def a_little_of(name, size=32):
+        whole = load(name, size)
+        parts = [part.subset(torch.arange(0, len(part), 25)) for part in whole.values()]
+        return DomainSet(parts, whole.classes)
+
+    cells = nbformat.read(path, as_version=4).cells
     (task,) = tagged(cells, "real-task")
     setup = next(cell.source for cell in cells if cell.cell_type == "code")
+    source = re.sub(r"STEPS = \d+", "STEPS = 1", task.source)
     shown, scope = [], {}
-    with plt.rc_context(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plt, "show", plt.close)
+    monkeypatch.setattr(plt, "show", plt.close)
+    monkeypatch.setattr("udg_tutorial.load", a_little_of)
+    with plt.rc_context():
         exec(setup.replace("%pip", "#"), scope)
         scope["display"] = lambda *runs: shown.extend(runs)
-        exec(task.source.replace("ON_CPU = False", "ON_CPU = True").replace("2500", "3"), scope)
-    assert [(run.report()["method"], list(run.accuracy)) for run in shown] == [
-        ("untrained", ["sketch"]),
-        ("darling", ["sketch"]),
-    ]
+        exec(source.replace("ON_CPU = False", "ON_CPU = True"), scope)
+    assert shown[-1].stages[0].progress.step == 1
+    assert all(run.accuracy for run in shown)
 
 
 def test_the_readmes_table_is_the_records():
@@ -74,9 +86,19 @@ def test_the_readmes_table_is_the_records():
         assert f"{title} | {' | '.join(averages.xs(method, level='method'))} |" in readme
 
 
-@pytest.mark.parametrize("page", ["data", "training", "theory"])
+@pytest.mark.parametrize("page", ["data", "training", "methods", "theory"])
 def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / f"book/reference/{page}.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     exec(example, {})
+
+
+def test_the_manual_lists_every_method_with_its_real_defaults():
+    text = (ROOT / "book/reference/methods.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \| (\d) \|(.*)", text, re.MULTILINE)
+    assert {row[0] for row in rows} == {n for n, kind in METHODS.items() if kind.setting == "dg"}
+    for name, sources, settings in rows:
+        assert int(sources) == 1 + METHODS[name].compares_domains
+        for field, value in re.findall(r"`(\w+)=(.*?)`", settings):
+            assert str(getattr(METHODS[name].defaults, field)) == value

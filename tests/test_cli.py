@@ -101,3 +101,11 @@ def test_reproduce_prints_a_complete_record_without_training(udg, monkeypatch):
 def test_importing_the_command_does_not_import_torch():
     code = "import sys, udg_tutorial.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_adapt_shows_the_target_to_methods_that_can_use_it(udg):
+    command = "images --target blue --source red --size 8 --steps 1 --adapt"
+    assert udg(f"train dann {command}")[0] == 0
+    report = json.loads(Path("runs/dann-adapted-images-blue-seed0/report.json").read_text())
+    assert report["setting"] == "da"
+    assert "drop --adapt" in udg(f"train mixup {command}")[0]

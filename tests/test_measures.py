@@ -38,3 +38,15 @@ def test_bad_features_are_refused(measure):
         measure(features, groups[1:])
     with pytest.raises(UdgError, match="NaN or infinite"):
         measure(features / 0, groups)
+
+
+def test_calibration_by_hand():
+    # Three at 95% of which two are right, and one at 65% that is right.
+    logits, labels = (
+        torch.tensor([[0.95, 0.05]] * 3 + [[0.35, 0.65]]).log(),
+        torch.tensor([0, 0, 1, 1]),
+    )
+    assert measures.reliability(logits, labels).flatten().tolist() == pytest.approx(
+        [65, 95, 100, 200 / 3, 25, 75]
+    )
+    assert measures.calibration_error(logits, labels) == pytest.approx(35 / 4 + 85 / 4)

@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+WIDEST_TABLE = 8
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 
@@ -69,6 +70,10 @@ def train(
             "--symbols", help="The images are digits or letters: never mirror or crop them tightly."
         ),
     ] = False,
+    adapt: Annotated[
+        bool,
+        Option("--adapt", help="Let mmd, coral or dann see the target's images, without labels."),
+    ] = False,
     device: Device = "auto",
     precision: Precision = "auto",
 ) -> None:
@@ -85,21 +90,24 @@ def train(
     settings = _parse_settings(setting or [])
     settings |= {name: value for name, value in given.items() if value is not None}
     kind.defaults.changed(settings)  # a mistake should not have to wait for a long load
+    require(kind.adapts or not adapt, f"{method} makes no use of a target's images: drop --adapt.")
+    require(label_fraction is None or not adapt, "--adapt takes all the labels of the sources.")
     domains = load(data, size)
     domains.symbols |= symbols
     if label_fraction is None:
-        split = {"dg": dg_split, "da": da_split, "udg": udg_split}[kind.setting](
-            domains, target, source, seed
-        )
+        splitters = {"dg": dg_split, "da": da_split, "udg": udg_split}
+        split = splitters["da" if adapt else kind.setting](domains, target, source, seed)
     else:
         split = udg_split(domains, target, source, seed, label_fraction)
+    title = f"{method}-adapted" if adapt else method
     folder = out or Path(
-        "runs", "-".join([method, Path(data).resolve().stem, *target, f"seed{seed}"])
+        "runs", "-".join([title, Path(data).resolve().stem, *target, f"seed{seed}"])
     )
     run = runs.train(
         kind, split, out=folder, backbone=backbone, device=device, precision=precision, **settings
     )
 
+    print(f"initial weights: {run.stages[0].initial_weights}")
     for name, value in run.source_accuracy.items():
         print(f"source {name}: {value:.1f}% of its held-out images")
     for name in (domain.name for domain in split.test):
@@ -111,7 +119,7 @@ def train(
 @app.command()
 def reproduce(
     experiment: Annotated[str, Argument(help="An experiment from 'udg list'.")],
-    scale: Annotated[str, Option(help="small, or paper (which needs a GPU).")] = "small",
+    scale: Annotated[str, Option(help="small or, where offered, paper (needs a GPU).")] = "small",
     out: Annotated[
         Path | None, Option(help="The record's folder; a new one runs everything afresh.")
     ] = None,
@@ -135,9 +143,11 @@ def reproduce(
         precision=precision,
     )
     print("Measured: accuracy on the target (%), mean ± standard deviation over seeds")
-    print(tables.summary(rows).to_string(), tables.caption(rows), sep="\n\n")
+    table = tables.summary(rows)
+    upright = table.T if len(table.columns) > WIDEST_TABLE else table
+    print(upright.to_string(), tables.caption(rows), sep="\n\n")
     if (paper := tables.published(experiment)) is not None:
-        print("\nPublished, with the paper's larger network and longer schedule")
+        print("\nPublished, with the authors' own networks and schedules")
         print(paper.to_string())
 
 
@@ -147,12 +157,12 @@ def list_names() -> None:
     from udg_tutorial.data.loading import data_sets
     from udg_tutorial.experiments.reproduction import EXPERIMENTS
     from udg_tutorial.methods import METHODS
-    from udg_tutorial.nets.backbones import BACKBONES
+    from udg_tutorial.nets.backbones import BACKBONES, TIMM_BACKBONES
 
     sections = {
         "Methods": {name: f"[{kind.setting}] {kind.__doc__}" for name, kind in METHODS.items()},
         "Data sets": data_sets(),
-        "Backbones": {name: summary for name, (_, summary) in BACKBONES.items()},
+        "Backbones": {name: summary for name, (_, summary) in BACKBONES.items()} | TIMM_BACKBONES,
         "Experiments": {name: experiment.summary for name, experiment in EXPERIMENTS.items()},
     }
     for title, entries in sections.items():

@@ -1,4 +1,4 @@
-"""How much a representation says about a grouping of its images, such as by domain or by class."""
+"""What features say about a grouping of their images, and how far confidence can be trusted."""
 
 import torch
 from torch import Tensor
@@ -41,3 +41,23 @@ def neighbour_agreement(features: Tensor, groups: Tensor, neighbours: int = 10) 
         nearest = similarities.topk(neighbours, dim=1).indices
         agreeing += int((groups[nearest] == groups[rows, None]).sum())
     return 100 * agreeing / (len(features) * neighbours)
+
+
+def reliability(logits: Tensor, labels: Tensor, bins: int = 10) -> Tensor:
+    """Sort predictions into equal bins of confidence, and describe those that are not empty.
+
+    The three rows are each bin's mean confidence, its accuracy and its share of the images.
+    """
+    _check(logits, labels)
+    confidence, predictions = logits.double().softmax(dim=1).max(dim=1)
+    places = (confidence * bins).long().clamp(max=bins - 1)
+    counts = places.bincount()
+    correct = (predictions == labels).double()
+    means = [places.bincount(values) / counts for values in (confidence, correct)]
+    return 100 * torch.stack([*means, counts / len(labels)])[:, counts > 0]
+
+
+def calibration_error(logits: Tensor, labels: Tensor, bins: int = 10) -> float:
+    """The expected calibration error: the mean gap, in points, between confidence and accuracy."""
+    confidence, accuracy, share = reliability(logits, labels, bins)
+    return float(((confidence - accuracy).abs() * share).sum() / 100)

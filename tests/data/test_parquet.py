@@ -98,7 +98,8 @@ def mirror(file, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     url, digest = f"http://127.0.0.1:{server.server_port}/p", hashlib.sha256(content).hexdigest()
-    monkeypatch.setitem(CATALOGUE, "pacs", replace(CATALOGUE["pacs"], url=url, sha256=digest))
+    stand_in = replace(CATALOGUE["pacs"].files[0], url=url, sha256=digest)
+    monkeypatch.setitem(CATALOGUE, "pacs", replace(CATALOGUE["pacs"], files=(stand_in,)))
     monkeypatch.delenv("UDG_DATA", raising=False)
     yield reply
     server.shutdown()

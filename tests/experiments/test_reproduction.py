@@ -7,10 +7,9 @@ from torch.nn import functional as F
 
 from udg_tutorial import DomainSet, UdgError, recorded, reproduce
 from udg_tutorial.experiments import udg_study
-from udg_tutorial.experiments.experiment import Task
+from udg_tutorial.experiments.experiment import Scale
 from udg_tutorial.experiments.pacs_udg import PACS_UDG
 from udg_tutorial.experiments.reproduction import EXPERIMENTS, outdated
-from udg_tutorial.experiments.udg_study import Scale
 from udg_tutorial.methods.transfer import FineTune
 
 BRIEF = {
@@ -43,8 +42,9 @@ def test_only_what_is_missing_is_run(study, tmp_path):
         == len(rows)
         == 16
     )
-    assert rows[:2] == first  # the seconds too, which a second run would change
-    assert json.loads((tmp_path / "tiny.json").read_text()) == {"format": 1, "runs": rows}
+    assert rows[-2:] == first  # the seconds too, which a second run would change
+    stored = json.loads((tmp_path / "tiny.json").read_text())
+    assert stored == {"format": 1, "runs": first + rows[:-2]}
     assert str(tmp_path) not in (tmp_path / "tiny.json").read_text()
     assert not list(tmp_path.rglob("*.pt"))
 
@@ -94,9 +94,10 @@ def test_wrong_names():
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_books_records_are_complete_and_match_the_code(name):
     rows = recorded(name)
-    assert {Task.of(row) for row in rows} == set(EXPERIMENTS[name].tasks())
+    assert set(map(EXPERIMENTS[name].task_of, rows)) == set(EXPERIMENTS[name].tasks())
     assert outdated(EXPERIMENTS[name], "small", rows) == []
-    assert {(row["initial_weights"], row["selection"]) for row in rows} == {("random", "last")}
+    weights = "timm/resnet18.tv_in1k" if name == "pacs-dg" else "random"
+    assert {row["initial_weights"] for row in rows} == {weights}
 
 
 @pytest.mark.parametrize("method", ["moco", "darling"])

@@ -28,3 +28,28 @@ def test_the_published_averages_are_the_means_of_their_rows():
     table = tables.published("pacs-udg")
     means = table.drop(columns="average").mean(axis=1)
     assert means.tolist() == pytest.approx(table["average"].tolist(), abs=0.075)
+
+
+def full(*entries):
+    return [row | {"label_fraction": 1.0} for row in rows(*entries)]
+
+
+def test_the_clean_score_stays_out_of_the_average():
+    table = tables.summary(full(("m", "clean", 0, 90), ("m", "fog", 0, 40), ("m", "snow", 0, 60)))
+    assert table.loc["m", "average"] == "50.0"
+
+
+def test_gains_are_paired_by_seed_and_judged_by_the_pooled_spread():
+    averages = {"erm": [50, 60, 70], "steady": [53, 64, 75], "once": [54]}
+    record = full(
+        *[(m, t, s, a) for m, runs in averages.items() for s, a in enumerate(runs) for t in "ab"]
+    )
+    # The differences 3, 4 and 5 have a standard deviation of 1, and t(0.975; 2) = 4.303.
+    margins = tables.gains(record)
+    assert margins["gain"].tolist() == [4, 4]
+    assert margins["noise"].tolist() == pytest.approx([4.303 / 3**0.5, 4.303], abs=1e-3)
+    assert tables.against_erm(record)["against erm"].tolist() == [
+        "",
+        "+4.0, beyond the noise of 2.5",
+        "+4.0, within the noise of 4.3",
+    ]

@@ -53,10 +53,11 @@ def test_a_version_1_model_gives_the_logits_that_it_gave(name, tmp_path):
 @pytest.mark.parametrize("method", FROZEN["checkpoints"])
 def test_checkpoints_keep_the_layout_of_version_1(method, stripes, tmp_path):
     split = udg_split(stripes, "blue")
-    fit(
-        method,
-        split.train if method == "erm" else split.pretrain,
-        steps=1,
-        checkpoint=tmp_path / "c",
-    )
-    assert layout_of(torch.load(tmp_path / "c")) == FROZEN["checkpoints"][method]
+    data = split.train if method == "erm" else split.pretrain
+    fit(method, data, steps=1, checkpoint=tmp_path / "c")
+    state, frozen = torch.load(tmp_path / "c"), FROZEN["checkpoints"][method]
+    state["identity"] = {name: state["identity"][name] for name in frozen["identity"]}
+    assert layout_of(state) == frozen
+    torch.save(state, tmp_path / "c")  # as it was before the newer settings existed
+    resumed = fit(method, data, steps=1, checkpoint=tmp_path / "c")
+    assert vars(resumed.progress) == state["progress"] | {"best_weights": None}

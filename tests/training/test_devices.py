@@ -12,10 +12,11 @@ from udg_tutorial.methods import METHODS
 from udg_tutorial.methods.transfer import FineTune, LinearProbe
 from udg_tutorial.nets.backbones import make_backbone
 
+STEPPING = [kind for name, kind in METHODS.items() if name != "untrained"]
+BUSIEST = {"chance": 1.0, "consistency": 1.0, "interval": 1, "ascent_steps": 1, "bank_size": 4}
 
-@pytest.mark.parametrize(
-    "kind", [METHODS["erm"], METHODS["moco"], METHODS["darling"], FineTune, LinearProbe]
-)
+
+@pytest.mark.parametrize("kind", [*STEPPING, FineTune, LinearProbe], ids=lambda kind: kind.name)
 def test_a_step_stays_on_its_device_and_reads_no_value(stripes, monkeypatch, kind):
     autocast = torch.autocast  # it does not know the meta device
     monkeypatch.setattr(torch, "autocast", lambda _, enabled: autocast("cpu", enabled=enabled))
@@ -23,9 +24,10 @@ def test_a_step_stays_on_its_device_and_reads_no_value(stripes, monkeypatch, kin
     data = split.pretrain if kind.setting == "udg" else split.train
     for domain in data.labelled + data.unlabelled:
         domain.images.resize_(len(domain), 3, 64, 64)  # large enough to be blurred
-    method = kind(make_backbone("cnn", 64), data, kind.defaults).to("meta").train()
+    changes = {name: value for name, value in BUSIEST.items() if hasattr(kind.defaults, name)}
+    method = kind(make_backbone("cnn", 64), data, kind.defaults.changed(changes)).to("meta").train()
     feed = Feed(data, kind.defaults.batch_size, 0, torch.device("meta"))
     with torch.no_grad():
         method.start(feed)
-    sum(method(feed, 0).values()).backward()
+    sum(method(feed, 1).values()).backward()
     assert {p.grad.device.type for p in method.parameters() if p.requires_grad} == {"meta"}

@@ -116,3 +116,4 @@ class Augmentation:
 
 
 NO_AUGMENTATION = Augmentation(min_area=1, flip=0, jitter=0, grey=0, blur=0)
+CROP_ONLY = replace(NO_AUGMENTATION, min_area=0.7)

@@ -43,6 +43,7 @@ class Stream:
         self.domains = torch.repeat_interleave(torch.tensor(self.counts)).to(device)
         labels = [domain.labels for domain in domains if domain.labels is not None]
         self.labels = torch.cat(labels).to(device) if labels else None
+        self._labels_by_domain = labels
         self._block_number, self._block = -1, torch.empty(0)
 
     def __getitem__(self, step: int) -> Batch:
@@ -52,6 +53,20 @@ class Stream:
         rows = self._block[offset]
         images = self.images.index_select(0, rows).to(self.device)
         return Batch(images, self.domains[rows], None if self.labels is None else self.labels[rows])
+
+    def classmates(self, labels: Tensor) -> Tensor:
+        """For each label, a random image of that class from any domain."""
+        order, starts, counts = self._classes
+        places = (torch.rand(len(labels), device=self.device) * counts[labels]).long()
+        rows = order[starts[labels] + places.minimum(counts[labels] - 1)]
+        return self.images.index_select(0, rows.to(self.images.device)).to(self.device)
+
+    @cached_property
+    def _classes(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows in order of class, and where each class starts and how many it has."""
+        labels = torch.cat(self._labels_by_domain).cpu()
+        counts = labels.bincount().to(self.device)
+        return labels.argsort(stable=True).to(self.device), counts.cumsum(0) - counts, counts
 
     def _plan(self, number: int) -> Tensor:
         length = STEPS_PER_BLOCK * self.batch_size

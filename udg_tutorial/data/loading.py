@@ -27,7 +27,7 @@ def load(source: str | os.PathLike[str], size: int = DEFAULT_SIZE) -> DomainSet:
     """Load a data set as a mapping of domain name to `Domain`.
 
     Args:
-        source: ``"digits"``, ``"pacs"``, a folder or zip laid out as ``domain/class/image``,
+        source: A name from ``udg list``, a folder or zip laid out as ``domain/class/image``,
             a parquet file, or a folder of parquet files.
         size: Every image is resized to `size`×`size` pixels.
 
@@ -88,8 +88,11 @@ def _load_digits(size: int) -> DomainSet:
 
 
 def _load_benchmark(name: str, size: int) -> DomainSet:
-    file, copy = CATALOGUE[name].fetch()
-    return _load_parquet(file, f"{name} ({copy})", [file], size, CATALOGUE[name].classes)
+    benchmark = CATALOGUE[name]
+    files, copy = benchmark.fetch()
+    data = _load_parquet(files[0], f"{name} ({copy})", files, size, benchmark.classes)
+    data.symbols = benchmark.symbols
+    return data
 
 
 def _load_parquet(

@@ -6,7 +6,10 @@ and frozen before any other target was scored.
 
 from dataclasses import replace
 
-from udg_tutorial.experiments.udg_study import Scale, UdgStudy, Variant
+from udg_tutorial.experiments.experiment import Scale, Variant
+from udg_tutorial.experiments.udg_study import UdgStudy
+
+PACS_DOMAINS = ("art_painting", "cartoon", "photo", "sketch")
 
 # ResNet-18 for about 1,000 passes over the sources. The batch size, rate and weight decay are our
 # recollection of the paper's. The negatives grow with the batch, and the banks' rate with them.
@@ -27,7 +30,7 @@ PACS_UDG = UdgStudy(
     summary="DARLING, MoCo v2 and two baselines on PACS with 1%, 5% and 10% of the labels",
     data="pacs",
     variants={name: Variant(name) for name in ("erm", "untrained", "moco", "darling")},
-    targets=("art_painting", "cartoon", "photo", "sketch"),
+    targets=PACS_DOMAINS,
     seeds=(0, 1, 2),
     label_fractions=(0.01, 0.05, 0.1),
     scales={"small": Scale("cnn", 32), "paper": Scale("resnet18", 224, _PAPER_CHANGES)},

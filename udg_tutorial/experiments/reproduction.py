@@ -10,12 +10,17 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from udg_tutorial.errors import require, require_choice
-from udg_tutorial.experiments.experiment import SCALES, Experiment, Row, Task
+from udg_tutorial.experiments.cifar_c import CIFAR_C
+from udg_tutorial.experiments.colored_mnist import COLORED_MNIST
+from udg_tutorial.experiments.experiment import Experiment, Row, Task
+from udg_tutorial.experiments.pacs_dg import PACS_DG
 from udg_tutorial.experiments.pacs_udg import DARLING_ABLATIONS, PACS_UDG
 from udg_tutorial.experiments.records import default_folder, read_record, record_path, write_record
 from udg_tutorial.storage import exclusive
 
-EXPERIMENTS: dict[str, Experiment] = {item.name: item for item in (PACS_UDG, DARLING_ABLATIONS)}
+EXPERIMENTS: dict[str, Experiment] = {
+    item.name: item for item in (PACS_DG, COLORED_MNIST, CIFAR_C, PACS_UDG, DARLING_ABLATIONS)
+}
 
 
 def find_experiment(experiment: str | Experiment) -> Experiment:
@@ -28,13 +33,9 @@ def find_experiment(experiment: str | Experiment) -> Experiment:
 
 def outdated(experiment: Experiment, scale: str, rows: list[Row]) -> list[Task]:
     """The recorded tasks whose settings are not those that the experiment now calls for."""
-    tasks = [task for task in experiment.tasks() if any(Task.of(row) == task for row in rows)]
-    return [
-        task
-        for task in tasks
-        if [row["settings"] for row in rows if Task.of(row) == task]
-        != experiment.planned(task, scale)
-    ]
+    tasks = set(experiment.tasks())
+    known = [row for row in rows if experiment.task_of(row) in tasks]
+    return [experiment.task_of(row) for row in known if not experiment.is_current(row, scale)]
 
 
 def reproduce(
@@ -54,13 +55,13 @@ def reproduce(
 
     Args:
         experiment: A name from ``udg list``.
-        scale: ``"small"`` takes minutes a task on a CPU; ``"paper"`` needs a GPU.
+        scale: ``"small"`` takes minutes a task on a CPU; ``"paper"``, if offered, needs a GPU.
         out: The folder of the record. Give a new one to run everything afresh.
         methods, targets, seeds: Keep to these; all by default.
         **options: ``device`` and ``precision``, as for `fit`.
     """
     plan = find_experiment(experiment)
-    require_choice("scale", scale, SCALES)
+    require_choice("scale", scale, plan.scales)
     tasks = plan.tasks()
     for field, wanted in {"method": methods, "target": targets, "seed": seeds}.items():
         for value in wanted:
@@ -68,7 +69,8 @@ def reproduce(
         tasks = [task for task in tasks if not wanted or getattr(task, field) in wanted]
 
     path = record_path(default_folder() if out is None else Path(out), plan.name, scale)
-    stale = outdated(plan, scale, read_record(path))
+    record = read_record(path)
+    stale = outdated(plan, scale, record)
     require(
         not stale,
         f"{path} holds runs with other settings, such as {stale and stale[0]}, which must not "
@@ -76,7 +78,7 @@ def reproduce(
     )
     work = path.parent / ".checkpoints" / path.stem
     for number, task in enumerate(tasks, 1):
-        if _is_recorded(task, path):
+        if task in map(plan.task_of, record):
             continue
         if progress_bar:
             tqdm.write(f"task {number} of {len(tasks)}: {task}")
@@ -84,11 +86,9 @@ def reproduce(
             rows = plan.run(task, scale, work / str(task), progress_bar=progress_bar, **options)
             # Other processes may be adding other tasks to this record.
             with FileLock(work / ".lock"):
-                others = [row for row in read_record(path) if Task.of(row) != task]
-                write_record(path, others + rows)
+                others = [row for row in read_record(path) if plan.task_of(row) != task]
+                record = [*others, *rows]
+                write_record(path, record)
         shutil.rmtree(work / str(task))
-    return [row for row in read_record(path) if Task.of(row) in tasks]
-
-
-def _is_recorded(task: Task, path: Path) -> bool:
-    return any(Task.of(row) == task for row in read_record(path))
+    found = [row for row in record if plan.task_of(row) in tasks]
+    return sorted(found, key=lambda row: tasks.index(plan.task_of(row)))

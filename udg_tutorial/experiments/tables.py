@@ -1,36 +1,32 @@
-"""Tables of recorded runs, and the published figures to hold them against."""
+"""Tables of recorded runs, and which of their differences exceed the noise."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
+from udg_tutorial.errors import require
 from udg_tutorial.experiments.experiment import Row
+from udg_tutorial.experiments.published import published as published
 
-AVERAGE = "average"
-
-# Zhang et al. (CVPR 2022), ResNet-18, as reprinted on the project page of DomCLP (AAAI 2025).
-# We have seen no source for the paper's MoCo v2 rows or for its 10% column, so they are not here.
-_PACS_UDG_PUBLISHED = {
-    (0.01, "AdCo"): (17.1, 23.0, 26.1, 23.4, 22.4),
-    (0.01, "SimCLR v2"): (17.4, 30.2, 30.9, 25.2, 25.9),
-    (0.01, "DARLING"): (19.8, 27.5, 27.8, 29.5, 26.2),
-    (0.05, "AdCo"): (28.2, 28.5, 37.7, 30.6, 31.2),
-    (0.05, "SimCLR v2"): (35.9, 35.3, 54.7, 36.8, 40.7),
-    (0.05, "DARLING"): (39.3, 36.4, 44.6, 36.5, 39.2),
-}
+AVERAGE, CLEAN = "average", "clean"
+CONFIDENCE = 0.95
 
 
 def scores(rows: list[Row], measure: str = "accuracy") -> pd.DataFrame:
-    """One line for each label fraction, method and seed; a column for each target.
+    """A line for each method and seed, and a column for each target.
 
-    With several targets, the column ``average`` is their plain mean for that seed. It is empty
-    while a target is missing, because a mean over the easy ones alone would mislead.
+    Label fractions and rules of selection get lines of their own where the rows differ in them.
+    With several targets, the column ``average`` is their plain mean for that seed, without
+    ``clean``. It is empty while a target is missing, since a mean of the easy ones would mislead.
     """
     frame = pd.DataFrame(rows)
     frame["method"] = pd.Categorical(frame["method"], frame["method"].unique())
-    table = frame.pivot(
-        index=["label_fraction", "method", "seed"], columns="target", values=measure
-    )
+    fractions = ["label_fraction"] if any(row["label_fraction"] < 1 for row in rows) else []
+    rules = ["selection"] if len({row.get("selection") for row in rows}) > 1 else []
+    index = [*fractions, "method", *rules, "seed"]
+    table = frame.pivot(index=index, columns="target", values=measure)
     if len(table.columns) > 1:
-        table[AVERAGE] = table.mean(axis=1, skipna=False)
+        table[AVERAGE] = table.drop(columns=CLEAN, errors="ignore").mean(axis=1, skipna=False)
     return table.sort_index().rename_axis(columns=None)
 
 
@@ -40,14 +36,45 @@ def _cell(values: pd.Series) -> str:
     return f"{values.mean():.1f} ± {values.std():.1f}"
 
 
-def _with_percentages(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(index="{:.0%}".format, level=0).rename_axis(["labels", "method"])
-
-
 def summary(rows: list[Row], measure: str = "accuracy") -> pd.DataFrame:
     """The table for reading: mean ± standard deviation over seeds."""
-    groups = scores(rows, measure).groupby(["label_fraction", "method"], observed=True)
-    return _with_percentages(groups.agg(_cell))
+    table = scores(rows, measure)
+    table = table.groupby(table.index.names[:-1], observed=True).agg(_cell)
+    if "label_fraction" not in table.index.names:
+        return table
+    table = table.rename(index="{:.0%}".format, level="label_fraction")
+    return table.rename_axis(index={"label_fraction": "labels"})
+
+
+def gains(rows: list[Row], baseline: str = "erm") -> pd.DataFrame:
+    """Each method's ``gain`` in average accuracy over the baseline's runs with the same seeds.
+
+    ``noise`` is the half-width of a 95% interval for it. Few seeds say little about one method's
+    spread, so all are assumed to share one, which is pooled from those that have several.
+    """
+    from scipy.stats import t
+
+    averages = scores(rows)[AVERAGE].unstack("method")
+    differences = averages.drop(columns=baseline).sub(averages[baseline], axis=0)
+    seeds = differences.count()
+    freedom = (seeds - 1).clip(lower=0).sum()
+    require(freedom > 0, "The noise cannot be judged until some method has two whole seeds.")
+    spread = (((differences - differences.mean()) ** 2).sum().sum() / freedom) ** 0.5
+    noise = t.ppf((1 + CONFIDENCE) / 2, freedom) * spread / seeds**0.5
+    return pd.DataFrame({"seeds": seeds, "gain": differences.mean(), "noise": noise})
+
+
+def against_erm(rows: list[Row], methods: Sequence[str] = ()) -> pd.DataFrame:
+    """`summary` for ERM and some methods, with each one's gain and whether it exceeds the noise."""
+    table, margins = summary(rows), gains(rows)
+    verdicts = {
+        name: f"{gain:+.1f}, "
+        + ("within" if abs(gain) <= noise else "beyond")
+        + f" the noise of {noise:.1f}"
+        for name, _, gain, noise in margins.dropna().itertuples()
+    }
+    table["against erm"] = [verdicts.get(name, "") for name in table.index]
+    return table.loc[["erm", *methods]] if methods else table
 
 
 def caption(rows: list[Row]) -> str:
@@ -61,15 +88,3 @@ def caption(rows: list[Row]) -> str:
         "Hardware": ["{name}, {precision}".format(**row["hardware"]) for row in rows],
     }
     return "\n".join(f"{name}: {'; '.join(sorted(set(values)))}" for name, values in facts.items())
-
-
-def published(experiment: str) -> pd.DataFrame | None:
-    """The paper's figures for an experiment, in the shape of `summary`, if there are any."""
-    if experiment != "pacs-udg":
-        return None
-    table = pd.DataFrame(
-        _PACS_UDG_PUBLISHED.values(),
-        pd.MultiIndex.from_tuples(_PACS_UDG_PUBLISHED),
-        ["art_painting", "cartoon", "photo", "sketch", AVERAGE],
-    )
-    return _with_percentages(table)

@@ -3,14 +3,41 @@
 from typing import Any
 
 from udg_tutorial.errors import require_choice
+from udg_tutorial.methods.ada import ADA
 from udg_tutorial.methods.base import Method
+from udg_tutorial.methods.ccsa import CCSA
+from udg_tutorial.methods.cnsn import CNSN, CrossNorm, SelfNorm
+from udg_tutorial.methods.coral import CORAL
+from udg_tutorial.methods.crossgrad import CrossGrad
+from udg_tutorial.methods.dann import DANN
 from udg_tutorial.methods.darling import Darling
+from udg_tutorial.methods.diva import DIVA
+from udg_tutorial.methods.ensemble import Ensemble
 from udg_tutorial.methods.erm import ERM
+from udg_tutorial.methods.groupdro import GroupDRO
+from udg_tutorial.methods.irm import IRM
+from udg_tutorial.methods.mada import MADA
+from udg_tutorial.methods.mixup import Mixup
+from udg_tutorial.methods.mldg import MLDG
+from udg_tutorial.methods.mmd import MMD
 from udg_tutorial.methods.moco import MoCo
+from udg_tutorial.methods.steam import STEAM
+from udg_tutorial.methods.undobias import UndoBias
 from udg_tutorial.methods.untrained import Untrained
+from udg_tutorial.methods.vrex import VREx
 
 MethodType = type[Method[Any]]
-METHODS: dict[str, MethodType] = {kind.name: kind for kind in (ERM, Untrained, MoCo, Darling)}
+_FAMILIES: tuple[tuple[MethodType, ...], ...] = (
+    (ERM,),
+    (MMD, CORAL, DANN, CCSA),
+    (IRM, VREx, GroupDRO),
+    (Mixup, CrossGrad, ADA, MADA),
+    (CrossNorm, SelfNorm, CNSN),
+    (UndoBias, DIVA, STEAM),
+    (MLDG, Ensemble),
+    (Untrained, MoCo, Darling),
+)
+METHODS = {kind.name: kind for family in _FAMILIES for kind in family}
 
 
 def find_method(method: str | MethodType) -> MethodType:

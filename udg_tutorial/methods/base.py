@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral, Real
 from typing import (
     Any,
@@ -29,10 +29,14 @@ from udg_tutorial.nets.backbones import Backbone
 class Settings:
     """The settings that every method has. No number may be negative.
 
+    Stored runs take a field that they lack at its default here, so a new field's default must
+    leave training as it was.
+
     Attributes:
-        steps: Gradient steps. The rate warms up over the first 5%, then follows a cosine to 0.
+        steps: Gradient steps.
         batch_size: Images in a step, shared equally among the domains.
         optimizer: ``"sgd"`` has momentum 0.9.
+        schedule: With ``"cosine"`` the rate warms up over 5% of the steps, then falls to 0.
         selection: Keep the last step, or the one that is best on held-out source images.
         augmentation: The recipe for random views.
     """
@@ -42,6 +46,7 @@ class Settings:
     optimizer: Literal["sgd", "adamw"] = "adamw"
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
+    schedule: Literal["cosine", "constant"] = "cosine"
     selection: Literal["last", "validation"] = "last"
     augmentation: Augmentation = Augmentation()
 
@@ -57,6 +62,16 @@ class Settings:
                 require(0 <= value < math.inf, f"{name} must be finite and not negative: {value}.")
                 object.__setattr__(self, name, kind(value))  # a NumPy number cannot be stored
         require(self.batch_size >= 2, "batch_size must be at least 2, for BatchNorm's sake.")
+
+    @classmethod
+    def implied(cls) -> dict[str, Any]:
+        """The value of each field in a stored run that is too old to name it."""
+        return asdict(cls())
+
+    def matches(self, stored: Mapping[str, Any]) -> bool:
+        """Whether a stored run had these settings."""
+        whole = self.implied() | dict(stored)
+        return all(whole[name] == value for name, value in asdict(self).items())
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes` applied. ``"augmentation.flip"`` reaches into the recipe."""
@@ -84,12 +99,16 @@ class Method(nn.Module, Generic[SettingsT]):
         name: The method's lower-case name.
         setting: ``"dg"``, ``"da"``, or ``"udg"`` for a method that pretrains without labels.
         defaults: Settings that work.
+        for_pretrained: Changes to them for a backbone that comes with weights.
+        adapts: Whether it also uses a target's unlabelled images, given a `da_split`.
         observed: Numbers to log beside the losses, which `forward` may fill in.
     """
 
     name: ClassVar[str]
     setting: ClassVar[str] = "dg"
     defaults: ClassVar[Settings]
+    for_pretrained: ClassVar[Mapping[str, Any]] = {}
+    adapts: ClassVar[bool] = False
 
     def __init__(self, backbone: Backbone, data: TrainingData, settings: SettingsT) -> None:
         super().__init__()

@@ -76,6 +76,13 @@ def unit(vectors: Tensor) -> Tensor:
     return F.normalize(vectors.float(), dim=-1, eps=1e-4)
 
 
+@torch.no_grad()
+def trail(follower: nn.Module, leader: nn.Module, momentum: float) -> None:
+    """θ′ ← m θ′ + (1 − m) θ."""
+    for slow, quick in zip(follower.parameters(), leader.parameters(), strict=True):
+        slow.lerp_(quick, 1 - momentum)
+
+
 class TwinEncoders(nn.Module):
     """A query encoder that learns by gradient, and a key encoder that trails it.
 
@@ -105,10 +112,7 @@ class TwinEncoders(nn.Module):
         features = torch.cat([self.key_backbone(group) for group in self._groups(views[shuffle])])
         return unit(self.key_head(features[shuffle.argsort()]))
 
-    @torch.no_grad()
     def follow(self) -> None:
-        """θ′ ← m θ′ + (1 − m) θ."""
-        leaders = [*self.backbone.parameters(), *self.head.parameters()]
-        followers = [*self.key_backbone.parameters(), *self.key_head.parameters()]
-        for follower, leader in zip(followers, leaders, strict=True):
-            follower.lerp_(leader, 1 - self.settings.key_momentum)
+        """Move the key encoder a little towards the query encoder."""
+        trail(self.key_backbone, self.backbone, self.settings.key_momentum)
+        trail(self.key_head, self.head, self.settings.key_momentum)

@@ -6,31 +6,15 @@ Data: labelled domains.
 
 from torch.nn import functional as F
 
-from udg_tutorial.data.augment import Augmentation
-from udg_tutorial.data.batches import Feed
-from udg_tutorial.data.splits import TrainingData
-from udg_tutorial.methods.base import Method, Settings, Terms
-from udg_tutorial.nets.backbones import Backbone
-from udg_tutorial.nets.classifier import Classifier
-
-# After DomainBed's recipe (Gulrajani and Lopez-Paz 2021).
-SUPERVISED_AUGMENTATION = Augmentation(
-    min_area=0.7, jitter=1, strength=0.3, hue=0.3, grey=0.1, blur=0
-)
+from udg_tutorial.methods.base import Terms
+from udg_tutorial.methods.supervised import Examples, Supervised, SupervisedSettings
 
 
-class ERM(Method[Settings]):
+class ERM(Supervised[SupervisedSettings]):
     """Supervised training on the pooled sources."""
 
     name = "erm"
-    defaults = Settings(selection="validation", augmentation=SUPERVISED_AUGMENTATION)
+    defaults = SupervisedSettings()
 
-    def __init__(self, backbone: Backbone, data: TrainingData, settings: Settings) -> None:
-        super().__init__(backbone, data, settings)
-        self.classifier = Classifier(backbone, data.classes, data.size)
-
-    def forward(self, feed: Feed, step: int) -> Terms:
-        batch = feed.labelled[step]
-        assert batch.labels is not None
-        logits = self.classifier(self.settings.augmentation(batch.images))
-        return {"cross_entropy": F.cross_entropy(logits, batch.labels)}
+    def losses(self, batch: Examples) -> Terms:
+        return {"cross_entropy": F.cross_entropy(self.classifier(batch.images), batch.labels)}

@@ -5,15 +5,16 @@ is fine-tuned from there up.
 Departure: the head standardises its input, so that one learning rate is fair to every encoder.
 """
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import torch
 
 from udg_tutorial.data.augment import Augmentation
 from udg_tutorial.data.batches import Feed
 from udg_tutorial.data.splits import TrainingData
-from udg_tutorial.methods.base import Settings
 from udg_tutorial.methods.erm import ERM
+from udg_tutorial.methods.supervised import SupervisedSettings
 from udg_tutorial.nets.backbones import Backbone
 
 FINE_TUNE_FROM = 0.1
@@ -26,11 +27,13 @@ class FineTune(ERM):
     """ERM that starts from a pretrained backbone."""
 
     name = "fine-tune"
-    defaults = Settings(
+    for_pretrained: ClassVar[Mapping[str, Any]] = {}
+    defaults = SupervisedSettings(
         steps=200,
         optimizer="sgd",
         learning_rate=3e-3,
         weight_decay=5e-4,
+        selection="last",
         augmentation=FEW_LABEL_AUGMENTATION,
     )
 
@@ -46,7 +49,9 @@ class LinearProbe(FineTune):
     name = "linear-probe"
     defaults = FineTune.defaults.changed({"learning_rate": 0.01, "weight_decay": 0.25})
 
-    def __init__(self, backbone: Backbone, data: TrainingData, settings: Settings) -> None:
+    def __init__(
+        self, backbone: Backbone, data: TrainingData, settings: SupervisedSettings
+    ) -> None:
         super().__init__(backbone.requires_grad_(False), data, settings)
 
     def train(self, mode: bool = True) -> Self:

@@ -1,15 +1,19 @@
 """Networks that turn images into feature vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from udg_tutorial.errors import require, require_choice
+from udg_tutorial.errors import UdgError, require, require_choice
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+TIMM = "timm/"
+
+Visitor = Callable[[int, Tensor], Tensor]
 
 
 class Normalize(nn.Module):
@@ -18,45 +22,66 @@ class Normalize(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self) -> None:
+    def __init__(
+        self, mean: Sequence[float] = IMAGENET_MEAN, std: Sequence[float] = IMAGENET_STD
+    ) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        require(
-            images.is_floating_point(),
-            "The network takes floats from 0 to 1. For uint8 images, use outputs(model, images).",
-        )
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
 
 class Backbone(nn.Module):
-    """Floats from 0 to 1 in, features out, in two halves so that a method can tap the middle.
+    """Floats from 0 to 1 in, features out, in parts so that a method can reach the middle.
 
     Attributes:
         name: The name under which `make_backbone` builds it.
         shallow: Images to an early feature map, with `shallow_channels` channels.
         deep: That map to vectors of length `feature_dim`.
+        blocks: The layers of both halves that end a convolutional block, with their channels.
+        gates: A module to follow each block, if a method has added them.
         trained_on: The domains that it has been shown in this process.
     """
 
     def __init__(
         self,
         name: str,
-        shallow: nn.Module,
-        deep: nn.Module,
+        shallow: nn.Sequential,
+        deep: nn.Sequential,
         shallow_channels: int,
         feature_dim: int,
+        blocks: dict[nn.Module, int] | None = None,
     ) -> None:
         super().__init__()
         self.name, self.shallow, self.deep = name, shallow, deep
         self.shallow_channels, self.feature_dim = shallow_channels, feature_dim
+        self.blocks, self.gates = blocks or {}, nn.ModuleList()
         self.trained_on: set[str] = set()
 
-    def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.deep(self.shallow(images))
-        return features
+    def forward(self, images: Tensor, visit: Visitor | None = None) -> Tensor:
+        """`visit` is given each block's number and feature map, and returns the map to go on."""
+        require(
+            images.is_floating_point(),
+            "The network takes floats from 0 to 1. For uint8 images, use outputs(model, images).",
+        )
+        maps, number = images, 0
+        for layer in (*self.shallow, *self.deep):
+            maps = layer(maps)
+            if layer in self.blocks:
+                maps = visit(number, maps) if visit else maps
+                maps = self.gates[number](maps) if self.gates else maps
+                number += 1
+        return maps
+
+    def require_blocks(self, purpose: str) -> None:
+        """Refuse a backbone whose insides are closed to methods."""
+        require(
+            bool(self.blocks),
+            f"{purpose} works between convolutional blocks, and {self.name!r} shows none. "
+            "Use cnn, resnet18 or one of timm's ResNets.",
+        )
 
 
 def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -66,14 +91,22 @@ def conv_block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 def _cnn(name: str, size: int, width: int) -> Backbone:
-    shallow = nn.Sequential(Normalize(), conv_block(3, width, 2), conv_block(width, 2 * width, 2))
-    deep = nn.Sequential(
-        conv_block(2 * width, 4 * width, 2),
-        conv_block(4 * width, 4 * width),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
+    widths = (width, 2 * width, 4 * width, 4 * width)
+    blocks = list(map(conv_block, (3, *widths), widths, (2, 2, 2, 1)))
+    shallow = nn.Sequential(Normalize(), *blocks[:2])
+    deep = nn.Sequential(*blocks[2:], nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return Backbone(
+        name, shallow, deep, widths[1], widths[3], dict(zip(blocks, widths, strict=True))
     )
-    return Backbone(name, shallow, deep, 2 * width, 4 * width)
+
+
+def _mlp(name: str, size: int, width: int) -> Backbone:
+    first, second = nn.Linear(3 * size * size, width), nn.Linear(width, width)
+    for layer in (first, second):
+        nn.init.xavier_uniform_(layer.weight)
+        nn.init.zeros_(layer.bias)
+    deep = nn.Sequential(nn.Flatten(), first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True))
+    return Backbone(name, nn.Sequential(), deep, 3, width)
 
 
 def _resnet18(name: str, size: int) -> Backbone:
@@ -87,16 +120,60 @@ def _resnet18(name: str, size: int) -> Backbone:
         stem = [net.conv1, net.bn1, net.relu, net.maxpool]
     shallow = nn.Sequential(Normalize(), *stem, net.layer1)
     deep = nn.Sequential(net.layer2, net.layer3, net.layer4, net.avgpool, nn.Flatten())
-    return Backbone(name, shallow, deep, 64, 512)
+    blocks = {net.layer1: 64, net.layer2: 128, net.layer3: 256, net.layer4: 512}
+    return Backbone(name, shallow, deep, 64, 512, blocks)
+
+
+def _timm(name: str, size: int, download: bool) -> Backbone:
+    import timm  # slow to import
+
+    model = name.removeprefix(TIMM)
+    known = timm.list_pretrained() if is_pretrained(name) else timm.list_models()
+    require(
+        model in known,
+        f"timm has no model {model!r}. Give an architecture for random weights, as in "
+        "timm/resnet18, or add the tag of its weights, as in timm/resnet18.tv_in1k.",
+    )
+    fixed_size = getattr(timm.get_pretrained_cfg(model), "fixed_input_size", False)
+    options: dict[str, Any] = {"num_classes": 0} | ({"img_size": size} if fixed_size else {})
+    try:
+        net: Any = timm.create_model(model, download and is_pretrained(name), **options)
+    except (OSError, RuntimeError) as error:
+        raise UdgError(f"Could not get the weights of {name} from Hugging Face: {error}") from error
+    normalize = Normalize(net.pretrained_cfg["mean"], net.pretrained_cfg["std"])
+    is_resnet = isinstance(net, timm.models.ResNet)
+    if not is_resnet:
+        return Backbone(name, nn.Sequential(normalize), nn.Sequential(net), 3, net.head_hidden_size)
+    layers = [net.layer1, net.layer2, net.layer3, net.layer4]
+    widths = [info["num_chs"] for info in net.feature_info[1:]]
+    shallow = nn.Sequential(normalize, net.conv1, net.bn1, net.act1, net.maxpool, layers[0])
+    deep = nn.Sequential(*layers[1:], net.global_pool)
+    blocks = dict(zip(layers, widths, strict=True))
+    return Backbone(name, shallow, deep, widths[0], net.num_features, blocks)
 
 
 BACKBONES: dict[str, tuple[Callable[[str, int], Backbone], str]] = {
     "cnn": (partial(_cnn, width=32), "four convolutions, for small images on a CPU"),
+    "mlp": (partial(_mlp, width=390), "two hidden layers of 390 units, for tiny images"),
     "resnet18": (_resnet18, "ResNet-18 from random weights; a 3×3 stem up to 32 px"),
+}
+TIMM_BACKBONES = {
+    "timm/MODEL": "any architecture in timm, from random weights: timm/resnet50",
+    "timm/MODEL.TAG": "the same with pretrained weights, downloaded: timm/resnet18.tv_in1k",
 }
 
 
-def make_backbone(name: str, size: int) -> Backbone:
-    """Build a backbone with random weights for images of `size`×`size` pixels."""
-    require_choice("backbone", name, BACKBONES)
+def is_pretrained(name: str) -> bool:
+    """Whether a backbone's name also names its weights."""
+    return name.startswith(TIMM) and "." in name
+
+
+def make_backbone(name: str, size: int, download: bool = True) -> Backbone:
+    """Build a backbone for images of `size`×`size` pixels.
+
+    Its weights are random, unless the name is one of timm's with a tag and `download` is on.
+    """
+    if name.startswith(TIMM):
+        return _timm(name, size, download)
+    require_choice("backbone", name, BACKBONES | TIMM_BACKBONES)
     return BACKBONES[name][0](name, size)

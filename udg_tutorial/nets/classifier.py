@@ -1,9 +1,10 @@
-"""The product of every method: a backbone, a linear head and the class names."""
+"""The product of every method: a backbone, a head and the class names."""
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,7 +13,8 @@ from torch import Tensor, nn
 
 from udg_tutorial.errors import UdgError, require
 from udg_tutorial.nets.backbones import Backbone, make_backbone
-from udg_tutorial.nets.heads import LinearHead
+from udg_tutorial.nets.heads import HEADS
+from udg_tutorial.nets.style import add_self_norm, self_norm_gates
 from udg_tutorial.storage import atomic, require_format
 
 MODEL_FORMAT = 1
@@ -20,12 +22,25 @@ MODEL_FILE = "model.safetensors"
 
 
 class Classifier(nn.Module):
-    """Maps images, floats from 0 to 1 of shape B×3×`size`×`size`, to one logit for each class."""
+    """Maps images, floats from 0 to 1 of shape B×3×`size`×`size`, to one logit for each class.
 
-    def __init__(self, backbone: Backbone, classes: Sequence[str], size: int) -> None:
+    `head` is ``{"kind": name, **arguments}`` for one of `HEADS`; a linear one by default.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        classes: Sequence[str],
+        size: int,
+        head: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__()
         self.backbone, self.classes, self.size = backbone, list(classes), size
-        self.head = LinearHead(backbone.feature_dim, len(self.classes))
+        self.head_design = dict(head or {"kind": "linear"})
+        arguments = dict(self.head_design)
+        self.head: Any = HEADS[arguments.pop("kind")](
+            backbone.feature_dim, len(self.classes), **arguments
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         require(
@@ -42,6 +57,8 @@ class Classifier(nn.Module):
             "backbone": self.backbone.name,
             "classes": self.classes,
             "size": self.size,
+            "head": self.head_design,
+            "self_norm_gates": self_norm_gates(self.backbone),
         }
         tensors = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
         with atomic(Path(path)) as scratch:
@@ -60,9 +77,10 @@ def load_model(path: str | os.PathLike[str]) -> Classifier:
         raise UdgError(f"{file} is not a complete safetensors file: {error}.") from error
     require_format(file, description, MODEL_FORMAT)
     size = description["size"]
-    with torch.device("meta"):  # no random weights are drawn, so the caller's seed is untouched
-        model = Classifier(
-            make_backbone(description["backbone"], size), description["classes"], size
-        )
-    model.load_state_dict(tensors, assign=True)
+    with torch.random.fork_rng(devices=[]):  # the caller's seed is untouched
+        backbone = make_backbone(description["backbone"], size, download=False)
+        if gates := description.get("self_norm_gates"):
+            add_self_norm(backbone, gates)
+        model = Classifier(backbone, description["classes"], size, description.get("head"))
+    model.load_state_dict(tensors)
     return model.eval()

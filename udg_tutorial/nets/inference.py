@@ -1,5 +1,8 @@
 """Running a trained network over many images."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +11,18 @@ from udg_tutorial.data.domain import Domain
 from udg_tutorial.errors import UdgError, require
 
 PIXELS_PER_BATCH = {"cpu": 2**18, "cuda": 2**23}
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Hold BatchNorm's statistics still, and leave each layer's mode as it was found."""
+    modes = {module: module.training for module in network.modules()}
+    network.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
 
 
 @torch.no_grad()
@@ -23,14 +38,8 @@ def outputs(network: nn.Module, images: Tensor) -> Tensor:
     device = next(network.parameters()).device
     budget = PIXELS_PER_BATCH.get(device.type, PIXELS_PER_BATCH["cpu"])
     batch_size = max(1, budget // (images.shape[2] * images.shape[3]))
-    modes = {module: module.training for module in network.modules()}
-    network.eval()
-    try:
-        with torch.autocast(device.type, enabled=False):
-            parts = [network(to_float(batch.to(device))) for batch in images.split(batch_size)]
-    finally:
-        for module, training in modes.items():
-            module.training = training
+    with evaluating(network), torch.autocast(device.type, enabled=False):
+        parts = [network(to_float(batch.to(device))) for batch in images.split(batch_size)]
     return torch.cat(parts).cpu()
 
 

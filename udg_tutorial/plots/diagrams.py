@@ -49,7 +49,7 @@ def book_map() -> None:
     sheet.box((50, 28), "Theory: when can a model transfer at all?", size=(44, 6))
     sheet.arrow((50, 34.5), (50, 31))
     parts = [
-        (12.5, "Domain\ngeneralization\n(no target data)", BLUE, planned),
+        (12.5, "Domain\ngeneralization\n(no target data)", BLUE, {}),
         (37.5, "Unsupervised domain\ngeneralization\n(and few labels)", BLUE, {}),
         (62.5, "Open compound\nadaptation\n(a mixture of targets)", ORANGE, planned),
         (87.5, "Adversarial, source-\nfree adaptation\n(one unlabelled target)", ORANGE, planned),

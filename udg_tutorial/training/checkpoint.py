@@ -35,10 +35,14 @@ def data_checksum(data: TrainingData) -> list[object]:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One stage's checkpoint file, and what must be the same for a run to continue from it."""
+    """One stage's checkpoint file, and what must be the same for a run to continue from it.
+
+    `implied` gives the value of any part of the identity that the file is too old to hold.
+    """
 
     path: Path
     identity: dict[str, Any]
+    implied: dict[str, Any]
 
     def save(self, state: dict[str, Any]) -> None:
         """Replace the file in one move, so that a kill leaves either the old or the new one."""
@@ -58,9 +62,8 @@ class Checkpoint:
         except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
             raise UdgError(f"{self.path} is damaged. Delete it to start again.") from error
         require_format(self.path, state, CHECKPOINT_FORMAT)
-        changed = [
-            key for key, value in self.identity.items() if state["identity"].get(key) != value
-        ]
+        stored = self.implied | state["identity"]
+        changed = [key for key, value in self.identity.items() if stored.get(key) != value]
         require(
             not changed,
             f"{self.path} is from a run with other {', '.join(changed)}. "

@@ -79,6 +79,7 @@ class Loop:
         self.feed = Feed(data, method.settings.batch_size, seed, hardware.device)
         self.optimizer, self.scaler = _make_optimizer(method), hardware.scaler()
         self.progress = Progress()
+        self.last_weights: dict[str, Tensor] | None = None  # kept if an earlier step is selected
 
     def run(
         self, checkpoint: Checkpoint | None = None, bar: bool = True, watch: Watcher | None = None
@@ -112,13 +113,16 @@ class Loop:
             if checkpoint:
                 checkpoint.save(self._state())
         if progress.best_weights is not None:
+            if progress.selected_step < steps:
+                self.last_weights = copy.deepcopy(method.state_dict())
             method.load_state_dict(progress.best_weights)
             progress.best_weights = None
         method.eval()
         return progress
 
     def _step(self, step: int) -> Terms:
-        factor = rate_factor(step, self.method.settings.steps)
+        settings = self.method.settings
+        factor = rate_factor(step, settings.steps) if settings.schedule == "cosine" else 1
         for group in self.optimizer.param_groups:
             group["lr"] = group["full_lr"] * (1 if group.get("constant") else factor)
         with self.hardware.autocast():

@@ -122,7 +122,7 @@ def train(
     """Train a method on a split, and score it on the target.
 
     Args:
-        method: ``"erm"``, ``"untrained"``, ``"moco"``, ``"darling"``, or a subclass of `Method`.
+        method: A name from ``udg list``, or a subclass of `Method`.
         split: From `dg_split`, `da_split` or, for the methods that pretrain, `udg_split`.
         out: A folder for ``model.safetensors`` and ``report.json``. An interrupted run resumes
             from it when the call is repeated; a finished one is never overwritten.

@@ -3,27 +3,32 @@
 import copy
 import operator
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from udg_tutorial.data.splits import TrainingData
 from udg_tutorial.errors import require
 from udg_tutorial.methods import MethodType, find_method
 from udg_tutorial.methods.base import Method, Settings
-from udg_tutorial.nets.backbones import Backbone, make_backbone
+from udg_tutorial.nets.backbones import Backbone, is_pretrained, make_backbone
 from udg_tutorial.training.checkpoint import Checkpoint, checksum, data_checksum
 from udg_tutorial.training.hardware import Hardware
 from udg_tutorial.training.loop import Loop, Progress, Watcher
 from udg_tutorial.training.randomness import seeded
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Stage:
     """A trained method, with the log of its training.
 
     Attributes:
-        initial_weights: ``"random"``, or ``"given"`` if it started from a backbone.
+        initial_weights: ``"random"``, the name of pretrained weights, or ``"given"`` if it
+            started from a backbone.
+        last_weights: The method's state at the last step, if validation chose an earlier one.
     """
 
     method: Method[Any]
@@ -31,6 +36,19 @@ class Stage:
     hardware: Hardware
     seed: int
     initial_weights: str
+    last_weights: dict[str, Tensor] | None = None
+
+    def __repr__(self) -> str:
+        return f"Stage({self.method.name}, step {self.progress.selected_step})"
+
+    def at_last_step(self) -> "Stage":
+        """The stage as it would have ended with ``selection="last"``."""
+        method = copy.deepcopy(self.method)
+        method.settings = method.settings.changed({"selection": "last"})
+        if self.last_weights:
+            method.load_state_dict(self.last_weights)
+        progress = replace(self.progress, selected_step=self.progress.step)
+        return replace(self, method=method, progress=progress, last_weights=None)
 
     @property
     def backbone(self) -> Backbone:
@@ -54,10 +72,14 @@ class Stage:
         return {"name": self.method.name, **asdict(self.method.settings)}
 
 
-def resolve_settings(kind: MethodType, data: TrainingData, changes: dict[str, Any]) -> Settings:
-    """A method's defaults, suited to the data, with `changes` applied."""
-    suited = {"augmentation": kind.defaults.augmentation.for_symbols()} if data.symbols else {}
-    return kind.defaults.changed(suited | changes)
+def resolve_settings(
+    kind: MethodType, backbone: str, changes: Mapping[str, Any], symbols: bool = False
+) -> Settings:
+    """A method's defaults, suited to the backbone and the data, with `changes` applied."""
+    suited = {"augmentation": kind.defaults.augmentation.for_symbols()} if symbols else {}
+    return kind.defaults.changed(
+        {**suited, **(kind.for_pretrained if is_pretrained(backbone) else {}), **changes}
+    )
 
 
 def fit(
@@ -78,7 +100,7 @@ def fit(
     Args:
         method: A name, or a subclass of `Method`.
         data: What the stage may see: ``split.train`` or ``split.pretrain``.
-        backbone: A name, for random weights, or a backbone to start from, which is copied.
+        backbone: A name from ``udg list``, or a backbone to start from, which is copied.
         seed: Decides the initial weights, the batches and the augmentation.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
         precision: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"fp16"``.
@@ -90,7 +112,8 @@ def fit(
     require(isinstance(data, TrainingData), "fit takes split.train or split.pretrain as its data.")
     kind, hardware = find_method(method), Hardware.choose(device, precision)
     seed = operator.index(seed)
-    chosen = resolve_settings(kind, data, settings)
+    name = backbone if isinstance(backbone, str) else backbone.name
+    chosen = resolve_settings(kind, name, settings, data.symbols)
     with seeded(seed):
         if isinstance(backbone, str):
             network = make_backbone(backbone, data.size)
@@ -100,11 +123,12 @@ def fit(
     file = None
     if checkpoint is not None:
         start = backbone if isinstance(backbone, str) else checksum(backbone.state_dict().values())
-        identity = {"method": kind.name, "backbone": start, "seed": seed}
-        file = Checkpoint(
-            Path(checkpoint), identity | asdict(chosen) | {"data": data_checksum(data)}
-        )
-    progress = Loop(built, data, seed, hardware).run(file, progress_bar, watch)
+        identity: dict[str, Any] = {"method": kind.name, "backbone": start, "seed": seed}
+        identity |= asdict(chosen) | {"data": data_checksum(data)}
+        file = Checkpoint(Path(checkpoint), identity, chosen.implied())
+    loop = Loop(built, data, seed, hardware)
+    progress = loop.run(file, progress_bar, watch)
     network.trained_on |= {domain.name for domain in data.labelled + data.unlabelled}
-    initial_weights = "random" if isinstance(backbone, str) else "given"
-    return Stage(built, progress, hardware, seed, initial_weights)
+    by_name = name if is_pretrained(name) else "random"
+    initial_weights = by_name if isinstance(backbone, str) else "given"
+    return Stage(built, progress, hardware, seed, initial_weights, loop.last_weights)

@@ -1,0 +1,70 @@
+import pytest
+import timm
+import torch
+
+from udg_tutorial import UdgError, dg_split, load_model, outputs, train
+from udg_tutorial.nets.backbones import make_backbone
+
+PRETRAINED = "timm/resnet18.tv_in1k"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """Stands in for the download: a pretrained model is one that was drawn from seed 1."""
+    create, requests = timm.create_model, []
+
+    def create_model(name, pretrained, **options):
+        if pretrained:
+            requests.append(name)
+            torch.manual_seed(1)
+        return create(name, False, **options)
+
+    monkeypatch.setattr(timm, "create_model", create_model)
+    return requests
+
+
+def test_a_split_resnet_computes_what_timms_does(hub):
+    backbone, images, seen = make_backbone(PRETRAINED, 32).eval(), torch.rand(2, 3, 32, 32), []
+    whole = timm.create_model("resnet18.tv_in1k", True, num_classes=0).eval()
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
+    features = backbone(images, lambda number, maps: seen.append((number, maps.shape[1])) or maps)
+    torch.testing.assert_close(features, whole((images - mean) / std), atol=1e-4, rtol=1e-4)
+    assert seen == list(enumerate(backbone.blocks.values())) == list(enumerate([64, 128, 256, 512]))
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "rate"),
+    [
+        (PRETRAINED, PRETRAINED, 0.05),
+        ("timm/test_vit", "random", 1),
+        ("timm/test_efficientnet", "random", 1),
+    ],
+)
+def test_the_report_names_the_weights_and_loading_downloads_nothing(
+    name, weights, rate, hub, stripes, tmp_path
+):
+    options = {"steps": 1, "batch_size": 4, "device": "cpu", "out": tmp_path}
+    run = train("erm", dg_split(stripes, "blue"), backbone=name, **options)
+    report, images = run.report(), stripes["blue"].images
+    assert report["initial_weights"] == weights
+    assert report["settings"]["stages"][0]["backbone_rate"] == rate
+    loaded = load_model(tmp_path)
+    torch.testing.assert_close(
+        outputs(loaded, images), outputs(run.model, images), atol=1e-3, rtol=0
+    )
+    assert len(hub) == (weights != "random")
+
+
+@pytest.mark.parametrize("name", ["timm/resnet19", "timm/resnet18.mine", "timm/hf-hub:a/b"])
+def test_only_timms_own_names_are_taken(name):
+    with pytest.raises(UdgError, match="timm has no model"):
+        make_backbone(name, 32)
+
+
+def test_a_failed_download_is_a_plain_error(monkeypatch):
+    def offline(*arguments, **options):
+        raise OSError("no route")
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    with pytest.raises(UdgError, match="from Hugging Face: no route"):
+        make_backbone(PRETRAINED, 32)

@@ -1,0 +1,34 @@
+"""Domain generalization on PACS, from ImageNet's weights.
+
+All settings were worked out with cartoon as the target, and frozen before another was scored.
+"""
+
+from udg_tutorial.data.loading import load
+from udg_tutorial.data.splits import Split, dg_split
+from udg_tutorial.experiments.dg_study import DgStudy
+from udg_tutorial.experiments.experiment import EVERY_METHOD, Scale, Task, Variant
+from udg_tutorial.experiments.pacs_udg import PACS_DOMAINS
+from udg_tutorial.methods import METHODS
+
+BACKBONE = "timm/resnet18.tv_in1k"
+BUDGET = {"steps": 150, "batch_size": 48, "frozen": "shallow", "selection": "last"}
+THREE_SEEDS = ("erm", "coral", "dann", "irm", "mixup", "cnsn", "steam")
+
+
+def _leave_one_out(task: Task, size: int) -> Split:
+    return dg_split(load("pacs", size), task.target, seed=task.seed)
+
+
+PACS_DG = DgStudy(
+    name="pacs-dg",
+    summary="every method of domain generalization on PACS, with one small budget",
+    variants={
+        name: Variant(name, seeds=None if name in THREE_SEEDS else (0,))
+        for name, kind in METHODS.items()
+        if kind.setting == "dg"
+    },
+    targets=PACS_DOMAINS,
+    seeds=(0, 1, 2),
+    scales={"small": Scale(BACKBONE, 96, {EVERY_METHOD: BUDGET})},
+    make_split=_leave_one_out,
+)

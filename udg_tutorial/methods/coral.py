@@ -1,0 +1,36 @@
+"""Deep CORAL, correlation alignment (Sun and Saenko 2016).
+
+Objective: cross-entropy, plus β times the mean of ‖C − C′‖² / 4F² over pairs of domains, where C
+is the covariance of a domain's F features.
+Data: two labelled domains or more; or labelled sources and an unlabelled target.
+Departure: the features are scaled to unit spread. As in the paper, and unlike in DomainBed, the
+means are not compared.
+"""
+
+import torch
+from torch import Tensor
+
+from udg_tutorial.methods.alignment import Alignment, AlignmentSettings, mean_over_pairs
+
+
+def coral_distance(x: Tensor, y: Tensor) -> Tensor:
+    """The squared distance between the covariances of samples N×F and M×F, over 4F²."""
+
+    def covariance(sample: Tensor) -> Tensor:
+        centred = sample - sample.mean(dim=0)
+        return centred.T @ centred / (len(sample) - 1)
+
+    with torch.autocast(x.device.type, enabled=False):
+        return (covariance(x.float()) - covariance(y.float())).square().mean() / 4
+
+
+class CORAL(Alignment):
+    """Matches the covariances of the domains' features."""
+
+    name = "coral"
+    defaults = AlignmentSettings(penalty_weight=10.0)
+
+    def misalignment(self, groups: list[Tensor], step: int) -> Tensor:
+        # Uncentred, the groups could inflate their pooled spread just by moving apart.
+        centred = [group.float() - group.float().mean(dim=0) for group in groups]
+        return self.settings.penalty_weight * mean_over_pairs(coral_distance, centred)
