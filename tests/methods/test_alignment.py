@@ -80,8 +80,8 @@ def shifted_clouds():
     """Axis 0 holds the domain, 1 a wide nuisance, and 2 the class."""
     generator = torch.Generator().manual_seed(0)
     domains, labels = torch.arange(200) // 100, torch.arange(200) % 2
-    points = torch.randn(200, 3, generator=generator) * torch.tensor([0.2, 0.8, 0.1])
-    return points + torch.stack([6.0 * domains, 0 * domains, 1.0 * labels], dim=1), domains, labels
+    points = torch.randn(200, 3, generator=generator) * torch.tensor([0.2, 1.5, 0.1])
+    return points + torch.stack([6.0 * domains, 0 * domains, 1.6 * labels], dim=1), domains, labels
 
 
 def test_tca_keeps_the_widest_axis_that_is_not_the_domains_and_dica_keeps_the_class():

@@ -90,3 +90,11 @@ def test_madas_adversary_seeks_what_the_autoencoder_cannot_redraw(stripes):
         method.settings = method.settings.changed({"novelty_weight": weight})
         errors.append(method.novelty(method.harden(images, labels))[0])
     assert errors[1] > 1.5 * errors[0]
+
+
+def test_an_image_that_the_network_is_sure_of_still_moves_in_half_precision():
+    images = torch.ones(1, 1, 1, 2, requires_grad=True)
+    with torch.autocast("cpu", torch.float16):
+        logits = F.linear(images.flatten(1), 0.01 * torch.eye(2), torch.tensor([14.0, 0]))
+        loss = F.cross_entropy(logits, torch.tensor([0]))
+    assert uphill(loss, images).flatten().tolist() == pytest.approx([-1, 1], abs=0.1)

@@ -93,5 +93,6 @@ def test_colored_mnist_has_the_papers_rates():
 def test_erm_follows_the_colour_on_real_mnist(real_data):
     split = colored_mnist("mnist")
     assert [len(d) for d in (*split.train.labelled, *split.test)] == [25_000, 25_000, 10_000]
-    run = train("erm", split, backbone="mlp", steps=50, augmentation=NO_AUGMENTATION)
+    run = train("erm", split, backbone="mlp", steps=50)
+    assert run.stages[0].method.settings.augmentation == NO_AUGMENTATION
     assert run.accuracy["reversed"] < 25 < 75 < min(run.source_accuracy.values())

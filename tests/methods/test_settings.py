@@ -17,6 +17,8 @@ from udg_tutorial.methods import find_method
         ("irm", {"anneal": 190}, "share of the steps"),
         ("cnsn", {"units": 3}, "at most sites"),
         ("cnsn", {"crop": "all"}, "neither, style, content, both"),
+        ("mixup", {"alpha": 0.001}, "at least 0.02"),
+        ("selfnorm", {"consistency": 1}, "chance above 0"),
         ("ada", {"interval": 0}, "above 0"),
         ("untrained", {"steps": 5}, "takes no steps"),
         ("moco", {"temperature": 0}, "above 0"),

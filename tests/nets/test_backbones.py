@@ -68,3 +68,29 @@ def test_a_failed_download_is_a_plain_error(monkeypatch):
     monkeypatch.setattr(timm, "create_model", offline)
     with pytest.raises(UdgError, match="from Hugging Face: no route"):
         make_backbone(PRETRAINED, 32)
+
+
+def test_a_model_reloads_with_the_stem_and_the_epsilon_that_it_had(stripes, tmp_path):
+    backbone = make_backbone("resnet18", 64)
+    backbone.shallow[2].eps = 0.5
+    split, images = dg_split(stripes, "blue"), stripes["blue"].images
+    run = train("erm", split, backbone=backbone, steps=0, device="cpu", out=tmp_path)
+    torch.testing.assert_close(outputs(load_model(tmp_path), images), outputs(run.model, images))
+
+
+def test_second_order_steps_work_through_attention(stripes):
+    run = train("mldg", dg_split(stripes, "blue"), backbone="timm/test_vit", steps=1, batch_size=4)
+    assert run.stages[0].curve("meta_test")[1][0] > 0
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("erm", {"backbone": "timm/convnext_atto"}, "a size of 16 px"),
+        ("erm", {"backbone": "mlp", "frozen": "shallow"}, "no shallow layers"),
+        ("mldg", {"backbone": "timm/lcnet_035"}, "needs order=first"),
+    ],
+)
+def test_what_a_backbone_cannot_do_is_refused(method, options, message, stripes):
+    with pytest.raises(UdgError, match=message):
+        train(method, dg_split(stripes, "blue"), **options)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from udg_tutorial.data.augment import NO_AUGMENTATION
 from udg_tutorial.data.domain import Domain
 from udg_tutorial.data.loading import load
 from udg_tutorial.data.splits import Split, TrainingData
@@ -78,7 +79,8 @@ def colored_mnist(
 
     labelled, held_out = sources(train, count), sources(validation, 5000)
     target = environment(TARGET, test, 10_000, TARGET_FLIP)
-    data = TrainingData(CLASSES, labelled, validation=held_out, symbols=True)
+    # Colour jitter would scramble the very clue that the task is about.
+    data = TrainingData(CLASSES, labelled, validation=held_out, augmentation=NO_AUGMENTATION)
     return Split("dg", data, (target,), held_out, f"Colored MNIST from {origin}", seed)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from udg_tutorial.data.augment import Augmentation
 from udg_tutorial.data.domain import Domain, DomainSet
 from udg_tutorial.errors import require, require_choice
 
@@ -26,6 +27,7 @@ class TrainingData:
         unlabelled: Domains to learn from, with none.
         validation: Labelled source images for choosing a step, never for gradients.
         symbols: Whether a mirror or a tight crop can change an image's class.
+        augmentation: A recipe that replaces a method's default, where that would change the task.
     """
 
     classes: tuple[str, ...]
@@ -33,6 +35,7 @@ class TrainingData:
     unlabelled: tuple[Domain, ...] = ()
     validation: tuple[Domain, ...] = ()
     symbols: bool = False
+    augmentation: Augmentation | None = None
 
     @property
     def size(self) -> int:

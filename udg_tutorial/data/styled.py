@@ -49,9 +49,9 @@ class Style:
 
         turned = rotate(F.pad(ink[:, None] / 255, (2,) * 4), self.angle, InterpolationMode.BILINEAR)
         small: Tensor = F.interpolate(turned, size, mode="bilinear", antialias=True)
-        paper, pen = torch.tensor([self.paper, self.pen]).float().view(2, 3, 1, 1)
+        paper, pen = torch.tensor([self.paper, self.pen]).float().view(2, 3, 1, 1).unbind()
         grain = self.noise * torch.randn(small.shape, generator=generator)
-        return (255 * (paper.lerp(pen, small) + grain).clamp(0, 1)).round().byte()
+        return paper.lerp(pen, small).add(grain).clamp(0, 1).mul(255).round().byte()
 
 
 def styled_digits(styles: Mapping[str, Style], size: int = 16, seed: int = 0) -> DomainSet:

@@ -1,6 +1,6 @@
 """Domain generalization on PACS, from ImageNet's weights.
 
-All settings were worked out with cartoon as the target, and frozen before another was scored.
+Settings were worked out on the digits and with cartoon as the target, and on no other target.
 """
 
 from udg_tutorial.data.loading import load

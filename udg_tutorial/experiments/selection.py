@@ -9,6 +9,7 @@ import pandas as pd
 
 from udg_tutorial.data.splits import Split
 from udg_tutorial.errors import require
+from udg_tutorial.methods import find_method
 from udg_tutorial.training.runs import train
 
 VALIDATION, LEAVE_ONE_OUT, ORACLE = "source validation", "leave one out", "oracle"
@@ -38,6 +39,12 @@ def audition(
         split.setting == "dg" and len(split.train.labelled) > 1 and bool(split.source_test),
         "Give a dg_split with two sources or more, large enough to have held-out images.",
     )
+    for method, _ in candidates:
+        require(
+            len(split.train.labelled) > 2
+            or not getattr(find_method(method), "compares_domains", 0),
+            f"{method} needs two sources, so leaving one out takes three.",
+        )
     rehearsals = {part.name: without_source(split, part.name) for part in split.train.labelled}
     rows = []
     for method, changes in candidates:

@@ -50,17 +50,19 @@ def gains(rows: list[Row], baseline: str = "erm") -> pd.DataFrame:
     """Each method's ``gain`` in average accuracy over the baseline's runs with the same seeds.
 
     ``noise`` is the half-width of a 95% interval for it. Few seeds say little about one method's
-    spread, so all are assumed to share one, which is pooled from those that have several.
+    spread, so all are assumed to share one, estimated from the methods that have every seed: it is
+    what remains of their scores once each method's and each seed's mean is taken out.
     """
     from scipy.stats import t
 
     averages = scores(rows)[AVERAGE].unstack("method")
     differences = averages.drop(columns=baseline).sub(averages[baseline], axis=0)
-    seeds = differences.count()
-    freedom = (seeds - 1).clip(lower=0).sum()
-    require(freedom > 0, "The noise cannot be judged until some method has two whole seeds.")
-    spread = (((differences - differences.mean()) ** 2).sum().sum() / freedom) ** 0.5
-    noise = t.ppf((1 + CONFIDENCE) / 2, freedom) * spread / seeds**0.5
+    whole = averages.dropna(axis="columns")
+    freedom = (whole.shape[0] - 1) * (whole.shape[1] - 1)
+    require(freedom > 0, "The noise cannot be judged until two methods have several whole seeds.")
+    residuals = (whole - whole.mean()).sub((whole - whole.mean()).mean(axis=1), axis=0)
+    variance, seeds = (residuals**2).sum().sum() / freedom, differences.count()
+    noise = t.ppf((1 + CONFIDENCE) / 2, freedom) * (2 * variance / seeds) ** 0.5
     return pd.DataFrame({"seeds": seeds, "gain": differences.mean(), "noise": noise})
 
 

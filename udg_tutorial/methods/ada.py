@@ -1,7 +1,7 @@
 """Adversarial data augmentation (Volpi et al. 2018).
 
 Objective: min over θ of the worst risk within a Wasserstein ball around the sources. Its relaxed
-form makes images x⁺ that maximise ℓ(x⁺, y) − γ ‖z⁺ − z‖² / 2, with z the features, and trains on
+form makes images x⁺ that maximise ℓ(x⁺, y) − κ ‖z⁺ − z‖² / 2, with z the features, and trains on
 those too.
 Data: labelled images; one domain is enough.
 Departures: a pool of made images is renewed a batch at a time, not in a few large rounds; the
@@ -37,7 +37,7 @@ class ADASettings(SupervisedSettings):
     """Settings of adversarial augmentation.
 
     Attributes:
-        transport_weight: γ. A smaller one lets the images stray further.
+        transport_weight: κ. A smaller one lets the images stray further.
         ascent_steps: Steps that make one batch of images.
         step_size: The root mean square change of a pixel in each of them.
         interval: Training steps between two made batches. The first is made after that many.

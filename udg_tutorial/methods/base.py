@@ -55,6 +55,7 @@ class Settings:
             value = getattr(self, name)
             if get_origin(kind) is Literal:
                 require_choice(name, value, get_args(kind))
+                object.__setattr__(self, name, get_args(kind)[get_args(kind).index(value)])
                 continue
             fits = isinstance(value, {int: Integral, float: Real}.get(kind, kind))
             require(fits, f"{name} must be of type {kind.__name__}, not {value!r}.")

@@ -5,7 +5,8 @@ Objective: cross-entropy. On some batches, a few blocks swap channel statistics 
 Jensen-Shannon term ties two swapped passes to a plain one.
 Data: labelled images; one domain is enough.
 Departures: a unit follows each of the backbone's four blocks, which in a ResNet are its stages;
-on a pretrained backbone the gates start nearly open.
+one of the first two swaps, where the authors draw two units from all of a deep network's; on a
+pretrained backbone the gates start nearly open.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from udg_tutorial.errors import require
 from udg_tutorial.methods.base import Terms
 from udg_tutorial.methods.supervised import Examples, Supervised, SupervisedSettings
 from udg_tutorial.nets.backbones import Backbone
-from udg_tutorial.nets.style import Crop, add_self_norm, cross_norm
+from udg_tutorial.nets.style import Crop, add_self_norm, cross_norm, self_norm_gates
 
 
 def jensen_shannon(*logits: Tensor) -> Tensor:
@@ -53,6 +54,7 @@ class CNSNSettings(SupervisedSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.chance <= 1, "chance must lie from 0 to 1.")
+        require(self.chance > 0 or not self.consistency, "consistency needs a chance above 0.")
         require(self.units <= self.sites, f"units must be at most sites, which is {self.sites}.")
 
 
@@ -66,6 +68,10 @@ class CNSN(Supervised[CNSNSettings]):
         backbone.require_blocks(self.name)
         blocks = len(backbone.blocks)
         require(settings.sites <= blocks, f"sites must be at most {blocks}, the number of blocks.")
+        require(
+            self_norm_gates(backbone) in (0, settings.gates),
+            f"This backbone already has SelfNorm with gates={self_norm_gates(backbone)}.",
+        )
         if settings.gates:
             add_self_norm(backbone, settings.gates)
         super().__init__(backbone, data, settings)

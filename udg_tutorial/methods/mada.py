@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from udg_tutorial.data.splits import TrainingData
 from udg_tutorial.methods.ada import ADA, ADASettings
 from udg_tutorial.methods.base import Terms
-from udg_tutorial.methods.mldg import MLDG, MetaSettings, meta_losses
+from udg_tutorial.methods.mldg import MLDG, MetaSettings, meta_losses, require_second_derivatives
 from udg_tutorial.methods.mmd import mmd_squared
 from udg_tutorial.methods.supervised import Examples
 from udg_tutorial.nets.autoencoders import decoder, encoder, thumbnail
@@ -45,6 +45,7 @@ class MADA(ADA[MADASettings]):
 
     def __init__(self, backbone: Backbone, data: TrainingData, settings: MADASettings) -> None:
         super().__init__(backbone, data, settings)
+        require_second_derivatives(self.classifier, settings)
         self.encoder, self.decoder = encoder(data.size, CODE_DIM), decoder(data.size, CODE_DIM)
 
     def novelty(self, images: Tensor) -> tuple[Tensor, Tensor]:

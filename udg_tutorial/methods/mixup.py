@@ -2,6 +2,7 @@
 
 Objective: cross-entropy on t x + (1 − t) x′ against t y + (1 − t) y′, with t ~ Beta(α, α).
 Data: labelled domains. As in the authors' code, a batch shares one t.
+Departure: mixing features never picks the input as its layer.
 """
 
 from dataclasses import dataclass
@@ -53,6 +54,11 @@ class MixupSettings(SupervisedSettings):
     alpha: float = 0.2
     partners: Literal["any", "within", "across"] = "any"
     mix: Literal["pixels", "features"] = "pixels"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Below this the sampler underflows, and returns even blends.
+        require(self.alpha == 0 or self.alpha >= 0.02, "alpha must be 0, or at least 0.02.")
 
 
 class Mixup(Supervised[MixupSettings]):

@@ -15,9 +15,15 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from udg_tutorial.data.splits import TrainingData
+from udg_tutorial.errors import UdgError
 from udg_tutorial.methods.base import Terms
 from udg_tutorial.methods.supervised import Examples, Supervised, SupervisedSettings
+from udg_tutorial.nets.backbones import Backbone
+from udg_tutorial.nets.classifier import Classifier
+from udg_tutorial.nets.inference import evaluating
 
 
 @dataclass(frozen=True)
@@ -52,13 +58,28 @@ def meta_losses(
     def risk(logits: Tensor, rows: Tensor) -> Tensor:
         return (F.cross_entropy(logits, batch.labels, reduction="none") * rows).sum() / rows.sum()
 
-    before = risk(classifier(batch.images), ~held_out)
+    with sdpa_kernel(SDPBackend.MATH):  # fused attention has no second derivative
+        before = risk(classifier(batch.images), ~held_out)
     stepped = look_ahead(classifier, before, settings.inner_rate, settings.order == "second")
     # Copies, because the trial network must not leave its statistics in the real one.
     statistics = {name: buffer.clone() for name, buffer in classifier.named_buffers()}
     after = risk(functional_call(classifier, stepped | statistics, batch.images), held_out)
     share = settings.meta_weight / (1 + settings.meta_weight)
     return {"meta_train": (1 - share) * before, "meta_test": share * after}
+
+
+def require_second_derivatives(classifier: Classifier, settings: MetaSettings) -> None:
+    """Refuse at once a network that PyTorch cannot differentiate twice."""
+    if settings.order == "first" or classifier.backbone.blocks:
+        return
+    with evaluating(classifier), sdpa_kernel(SDPBackend.MATH):
+        blank = next(classifier.parameters()).new_zeros(1, 3, classifier.size, classifier.size)
+        stepped = look_ahead(classifier, classifier(blank).square().sum(), 1, second_order=True)
+    try:
+        torch.stack([value.sum() for value in stepped.values()]).sum().backward()
+    except RuntimeError as error:
+        raise UdgError(f"{classifier.backbone.name} needs order=first here: {error}") from error
+    classifier.zero_grad()
 
 
 class MLDG(Supervised[MetaSettings]):
@@ -68,6 +89,10 @@ class MLDG(Supervised[MetaSettings]):
     defaults = MetaSettings()
     for_pretrained: ClassVar[Mapping[str, Any]] = {**Supervised.for_pretrained, "inner_rate": 0.002}
     compares_domains = True
+
+    def __init__(self, backbone: Backbone, data: TrainingData, settings: MetaSettings) -> None:
+        super().__init__(backbone, data, settings)
+        require_second_derivatives(self.classifier, settings)
 
     def losses(self, batch: Examples) -> Terms:
         held_out = batch.domains == batch.step % self.sources

@@ -103,6 +103,10 @@ class Supervised(Method[SupervisedT]):
             head = {"kind": "binary"}
         self.classifier = Classifier(backbone, data.classes, data.size, head)
         if settings.frozen == "shallow":
+            require(
+                bool([*backbone.shallow.parameters()]),
+                f"{backbone.name} has no shallow layers to freeze. Use cnn or a ResNet.",
+            )
             backbone.shallow.requires_grad_(False)
 
     def losses(self, batch: Examples) -> Terms:

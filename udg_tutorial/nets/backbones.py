@@ -42,6 +42,7 @@ class Backbone(nn.Module):
         deep: That map to vectors of length `feature_dim`.
         blocks: The layers of both halves that end a convolutional block, with their channels.
         gates: A module to follow each block, if a method has added them.
+        size: The side of the images that it was built for, if `make_backbone` built it.
         trained_on: The domains that it has been shown in this process.
     """
 
@@ -58,6 +59,7 @@ class Backbone(nn.Module):
         self.name, self.shallow, self.deep = name, shallow, deep
         self.shallow_channels, self.feature_dim = shallow_channels, feature_dim
         self.blocks, self.gates = blocks or {}, nn.ModuleList()
+        self.size: int | None = None
         self.trained_on: set[str] = set()
 
     def forward(self, images: Tensor, visit: Visitor | None = None) -> Tensor:
@@ -138,8 +140,13 @@ def _timm(name: str, size: int, download: bool) -> Backbone:
     options: dict[str, Any] = {"num_classes": 0} | ({"img_size": size} if fixed_size else {})
     try:
         net: Any = timm.create_model(model, download and is_pretrained(name), **options)
-    except (OSError, RuntimeError) as error:
+        with torch.no_grad():
+            net.eval()(torch.zeros(1, 3, size, size))
+    except OSError as error:
         raise UdgError(f"Could not get the weights of {name} from Hugging Face: {error}") from error
+    except (RuntimeError, ArithmeticError, AssertionError) as error:
+        raise UdgError(f"{name} could not be set up for a size of {size} px: {error}") from error
+    net.train()
     normalize = Normalize(net.pretrained_cfg["mean"], net.pretrained_cfg["std"])
     is_resnet = isinstance(net, timm.models.ResNet)
     if not is_resnet:
@@ -174,6 +181,9 @@ def make_backbone(name: str, size: int, download: bool = True) -> Backbone:
     Its weights are random, unless the name is one of timm's with a tag and `download` is on.
     """
     if name.startswith(TIMM):
-        return _timm(name, size, download)
-    require_choice("backbone", name, BACKBONES | TIMM_BACKBONES)
-    return BACKBONES[name][0](name, size)
+        backbone = _timm(name, size, download)
+    else:
+        require_choice("backbone", name, BACKBONES | TIMM_BACKBONES)
+        backbone = BACKBONES[name][0](name, size)
+    backbone.size = size
+    return backbone

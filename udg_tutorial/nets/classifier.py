@@ -57,12 +57,19 @@ class Classifier(nn.Module):
             "backbone": self.backbone.name,
             "classes": self.classes,
             "size": self.size,
+            "backbone_size": self.backbone.size or self.size,
+            # Some of timm's networks use another value only when they fetch their weights.
+            "norm_eps": [layer.eps for layer in _norms(self.backbone)],
             "head": self.head_design,
             "self_norm_gates": self_norm_gates(self.backbone),
         }
         tensors = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
         with atomic(Path(path)) as scratch:
             save_file(tensors, scratch, metadata={"udg_tutorial": json.dumps(description)})
+
+
+def _norms(backbone: Backbone) -> list[nn.BatchNorm2d]:
+    return [layer for layer in backbone.modules() if isinstance(layer, nn.BatchNorm2d)]
 
 
 def load_model(path: str | os.PathLike[str]) -> Classifier:
@@ -78,7 +85,11 @@ def load_model(path: str | os.PathLike[str]) -> Classifier:
     require_format(file, description, MODEL_FORMAT)
     size = description["size"]
     with torch.random.fork_rng(devices=[]):  # the caller's seed is untouched
-        backbone = make_backbone(description["backbone"], size, download=False)
+        backbone = make_backbone(
+            description["backbone"], description.get("backbone_size", size), download=False
+        )
+        for layer, eps in zip(_norms(backbone), description.get("norm_eps", ()), strict=False):
+            layer.eps = eps
         if gates := description.get("self_norm_gates"):
             add_self_norm(backbone, gates)
         model = Classifier(backbone, description["classes"], size, description.get("head"))

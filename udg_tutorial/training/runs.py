@@ -166,6 +166,7 @@ def _train(
     if split.pretrain is None:
         raise UdgError(f"{kind.name} pretrains without labels, so it needs a udg_split.")
     transfer_method(split.label_fraction).defaults.changed(second)  # fail now, not after hours
+    require(not second.get("single_logit"), "The second stage has a logit for each class.")
     pretrained = fit(kind, split.pretrain, checkpoint=first_file, **options)
     bar = options.get("progress_bar", True)
     return transfer(pretrained, split, checkpoint=second_file, progress_bar=bar, **second)

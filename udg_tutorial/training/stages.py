@@ -73,13 +73,15 @@ class Stage:
 
 
 def resolve_settings(
-    kind: MethodType, backbone: str, changes: Mapping[str, Any], symbols: bool = False
+    kind: MethodType, backbone: str, changes: Mapping[str, Any], data: TrainingData | None = None
 ) -> Settings:
     """A method's defaults, suited to the backbone and the data, with `changes` applied."""
-    suited = {"augmentation": kind.defaults.augmentation.for_symbols()} if symbols else {}
-    return kind.defaults.changed(
-        {**suited, **(kind.for_pretrained if is_pretrained(backbone) else {}), **changes}
-    )
+    suited = dict(kind.for_pretrained) if is_pretrained(backbone) else {}
+    if data and data.augmentation:
+        suited["augmentation"] = data.augmentation
+    elif data and data.symbols:
+        suited["augmentation"] = kind.defaults.augmentation.for_symbols()
+    return kind.defaults.changed({**suited, **changes})
 
 
 def fit(
@@ -113,7 +115,7 @@ def fit(
     kind, hardware = find_method(method), Hardware.choose(device, precision)
     seed = operator.index(seed)
     name = backbone if isinstance(backbone, str) else backbone.name
-    chosen = resolve_settings(kind, name, settings, data.symbols)
+    chosen = resolve_settings(kind, name, settings, data)
     with seeded(seed):
         if isinstance(backbone, str):
             network = make_backbone(backbone, data.size)
