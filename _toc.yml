@@ -9,6 +9,16 @@ parts:
       - file: book/theory/distances
       - file: book/theory/bounds
       - file: book/theory/limits
+  - caption: Domain generalization
+    chapters:
+      - file: book/dg/erm
+      - file: book/dg/alignment
+      - file: book/dg/irm
+      - file: book/dg/mixup
+      - file: book/dg/new-domains
+      - file: book/dg/style
+      - file: book/dg/disentanglement
+      - file: book/dg/strategies
   - caption: Unsupervised domain generalization
     chapters:
       - file: book/udg/contrastive
@@ -18,5 +28,6 @@ parts:
       - file: book/reference/running
       - file: book/reference/data
       - file: book/reference/training
+      - file: book/reference/methods
       - file: book/reference/experiments
       - file: book/reference/theory
