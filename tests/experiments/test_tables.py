@@ -1,5 +1,7 @@
 import pytest
+from scipy import stats
 
+from udg_tutorial import UdgError
 from udg_tutorial.experiments import tables
 
 
@@ -39,17 +41,32 @@ def test_the_clean_score_stays_out_of_the_average():
     assert table.loc["m", "average"] == "50.0"
 
 
-def test_gains_are_paired_by_seed_and_judged_by_the_pooled_spread():
-    averages = {"erm": [50, 60, 70], "steady": [53, 64, 75], "once": [54]}
-    record = full(
+def by_seed(**averages):
+    return full(
         *[(m, t, s, a) for m, runs in averages.items() for s, a in enumerate(runs) for t in "ab"]
     )
-    # The differences 3, 4 and 5 have a standard deviation of 1, and t(0.975; 2) = 4.303.
+
+
+def test_gains_are_paired_by_seed_and_each_has_its_own_noise():
+    erm, erratic = [58, 60, 62], [68, 54, 70]
+    record = by_seed(erm=erm, steady=[61, 64, 67], erratic=erratic, once=[62])
     margins = tables.gains(record)
-    assert margins["gain"].tolist() == [4, 4]
-    assert margins["noise"].tolist() == pytest.approx([4.303 / 3**0.5, 4.303], abs=1e-3)
-    assert tables.against_erm(record)["against erm"].tolist() == [
+    assert margins["gain"].tolist() == [4, 4, 4]
+    # Steady's differences have a standard deviation of 1, ERM's scores of 2; t(0.975; 2) = 4.303.
+    expected = [
+        4.303 / 3**0.5,
+        stats.ttest_rel(erratic, erm).confidence_interval().high - 4,
+        4.303 * 2 * 2**0.5,
+    ]
+    assert margins["noise"].tolist() == pytest.approx(expected, abs=2e-3)
+    assert tables.against_erm(record, ["steady", "once"])["against erm"].tolist() == [
         "",
         "+4.0, beyond the noise of 2.5",
-        "+4.0, within the noise of 4.3",
+        "+4.0, within the noise of 12.2",
     ]
+
+
+@pytest.mark.parametrize("averages", [{"erm": [50], "m": [51, 52]}, {"m": [51, 52]}])
+def test_gains_need_a_repeated_baseline(averages):
+    with pytest.raises(UdgError, match="until erm has two whole seeds"):
+        tables.gains(by_seed(**averages))

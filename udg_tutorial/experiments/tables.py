@@ -49,20 +49,20 @@ def summary(rows: list[Row], measure: str = "accuracy") -> pd.DataFrame:
 def gains(rows: list[Row], baseline: str = "erm") -> pd.DataFrame:
     """Each method's ``gain`` in average accuracy over the baseline's runs with the same seeds.
 
-    ``noise`` is the half-width of a 95% interval for it. Few seeds say little about one method's
-    spread, so all are assumed to share one, estimated from the methods that have every seed: it is
-    what remains of their scores once each method's and each seed's mean is taken out.
+    ``noise`` is the half-width of a 95% interval for it, from Student's t on the method's own
+    differences. A method with one seed shows no spread, so it is taken to vary as the baseline
+    does, and independently of it.
     """
     from scipy.stats import t
 
     averages = scores(rows)[AVERAGE].unstack("method")
+    repeats = averages[baseline].count() if baseline in averages else 0
+    require(repeats > 1, f"The noise cannot be judged until {baseline} has two whole seeds.")
     differences = averages.drop(columns=baseline).sub(averages[baseline], axis=0)
-    whole = averages.dropna(axis="columns")
-    freedom = (whole.shape[0] - 1) * (whole.shape[1] - 1)
-    require(freedom > 0, "The noise cannot be judged until two methods have several whole seeds.")
-    residuals = (whole - whole.mean()).sub((whole - whole.mean()).mean(axis=1), axis=0)
-    variance, seeds = (residuals**2).sum().sum() / freedom, differences.count()
-    noise = t.ppf((1 + CONFIDENCE) / 2, freedom) * (2 * variance / seeds) ** 0.5
+    seeds = differences.count()
+    spread = differences.std().where(seeds > 1, 2**0.5 * averages[baseline].std())
+    freedom = seeds.where(seeds > 1, repeats) - 1
+    noise = t.ppf((1 + CONFIDENCE) / 2, freedom) * spread / seeds**0.5
     return pd.DataFrame({"seeds": seeds, "gain": differences.mean(), "noise": noise})
 
 
