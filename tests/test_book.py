@@ -73,7 +73,21 @@ def test_the_real_task_runs(path, real_data, monkeypatch):
     assert all(run.accuracy for run in shown)
 
 
-def test_the_readmes_table_is_the_records():
+@pytest.mark.parametrize(
+    ("experiment", "column", "erm", "method"),
+    [
+        ("colored-mnist", "reversed", ("erm", "last"), ("irm", "last")),
+        ("colored-mnist", "reversed", ("erm", "validation"), ("irm", "validation")),
+        ("cifar-c", "average", "erm", "crossnorm"),
+        ("pacs-dg", "average", "erm", "coral"),
+    ],
+)
+def test_the_readmes_supervised_figures_are_the_records(experiment, column, erm, method):
+    figures = tables.summary(recorded(experiment))[column]
+    assert f"| {figures[erm]} | {figures[method]} |" in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_readmes_few_label_figures_are_the_records():
     averages = tables.summary(recorded("pacs-udg"))["average"]
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     titles = {

@@ -12,7 +12,7 @@ from udg_tutorial.methods import METHODS
 
 BACKBONE = "timm/resnet18.tv_in1k"
 BUDGET = {"steps": 150, "batch_size": 48, "frozen": "shallow", "selection": "last"}
-THREE_SEEDS = ("erm", "coral", "dann", "irm", "mixup", "cnsn", "steam")
+THREE_SEEDS = ("erm", "coral", "irm")
 
 
 def _leave_one_out(task: Task, size: int) -> Split:
