@@ -59,11 +59,8 @@ def test_gains_are_paired_by_seed_and_each_has_its_own_noise():
         4.303 * 2 * 2**0.5,
     ]
     assert margins["noise"].tolist() == pytest.approx(expected, abs=2e-3)
-    assert tables.against_erm(record, ["steady", "once"])["against erm"].tolist() == [
-        "",
-        "+4.0, beyond the noise of 2.5",
-        "+4.0, within the noise of 12.2",
-    ]
+    shown = tables.against_erm(record, ["steady", "once"])[["gain", "noise"]]
+    assert shown.to_numpy().tolist() == [["", ""], ["+4.0*", "2.5"], ["+4.0", "12.2"]]
 
 
 @pytest.mark.parametrize("averages", [{"erm": [50], "m": [51, 52]}, {"m": [51, 52]}])

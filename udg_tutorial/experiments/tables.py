@@ -67,15 +67,12 @@ def gains(rows: list[Row], baseline: str = "erm") -> pd.DataFrame:
 
 
 def against_erm(rows: list[Row], methods: Sequence[str] = ()) -> pd.DataFrame:
-    """`summary` for ERM and some methods, with each one's gain and whether it exceeds the noise."""
-    table, margins = summary(rows), gains(rows)
-    verdicts = {
-        name: f"{gain:+.1f}, "
-        + ("within" if abs(gain) <= noise else "beyond")
-        + f" the noise of {noise:.1f}"
-        for name, _, gain, noise in margins.dropna().itertuples()
-    }
-    table["against erm"] = [verdicts.get(name, "") for name in table.index]
+    """`summary` for ERM and some methods, with `gains`. A star marks a gain beyond the noise."""
+    table, margins = summary(rows), gains(rows).dropna()
+    stars = (margins["gain"].abs() > margins["noise"]).map({True: "*", False: ""})
+    table["gain"] = margins["gain"].map("{:+.1f}".format) + stars
+    table["noise"] = margins["noise"].map("{:.1f}".format)
+    table = table.fillna("")
     return table.loc[["erm", *methods]] if methods else table
 
 
