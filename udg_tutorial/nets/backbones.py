@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from udg_tutorial.errors import UdgError, require, require_choice
+from udg_tutorial.nets.winograd import use_winograd
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -186,4 +187,5 @@ def make_backbone(name: str, size: int, download: bool = True) -> Backbone:
         require_choice("backbone", name, BACKBONES | TIMM_BACKBONES)
         backbone = BACKBONES[name][0](name, size)
     backbone.size = size
+    use_winograd(backbone)
     return backbone
