@@ -10,7 +10,7 @@ import torch
 
 from udg_tutorial import DomainSet, load, recorded
 from udg_tutorial.experiments import tables
-from udg_tutorial.methods import METHODS
+from udg_tutorial.methods import METHODS, STAGES
 
 ROOT = Path(__file__).parents[1]
 CHAPTERS = sorted(ROOT.glob("book/*/*.ipynb"))
@@ -100,7 +100,7 @@ def test_the_readmes_few_label_figures_are_the_records():
         assert f"{title} | {' | '.join(averages.xs(method, level='method'))} |" in readme
 
 
-@pytest.mark.parametrize("page", ["data", "training", "methods", "theory"])
+@pytest.mark.parametrize("page", ["data", "training", "methods", "adaptation", "theory"])
 def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / f"book/reference/{page}.md").read_text(encoding="utf-8")
@@ -116,3 +116,13 @@ def test_the_manual_lists_every_method_with_its_real_defaults():
         assert int(sources) == 1 + METHODS[name].compares_domains
         for field, value in re.findall(r"`(\w+)=(.*?)`", settings):
             assert str(getattr(METHODS[name].defaults, field)) == value
+
+
+def test_the_manual_lists_every_stage_of_adaptation_with_its_real_defaults():
+    text = (ROOT / "book/reference/adaptation.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \| (?:`([\w-]+)` )?\|(.*)", text, re.MULTILINE)
+    assert {row[0] for row in rows} >= {name for name, kind in STAGES.items() if kind.follows}
+    for name, earlier, settings in rows:
+        assert STAGES[name].follows is STAGES.get(earlier)
+        for field, value in re.findall(r"`(\w+)=(.*?)`", settings):
+            assert str(getattr(STAGES[name].defaults, field)) == value

@@ -109,3 +109,13 @@ def test_adapt_shows_the_target_to_methods_that_can_use_it(udg):
     report = json.loads(Path("runs/dann-adapted-images-blue-seed0/report.json").read_text())
     assert report["setting"] == "da"
     assert "drop --adapt" in udg(f"train mixup {command}")[0]
+
+
+def test_adapting_with_an_open_domain(udg):
+    command = "images --target green --open blue --size 16 --steps 1 --batch-size 4"
+    status, output = udg(f"train ocda {command} --set ocda-source.steps=2 --set gate=open")
+    report = json.loads(Path("runs/ocda-images-green-seed0/report.json").read_text())
+    assert (status, report["sources"], report["adapted_to"]) == (0, ["red"], ["green"])
+    assert [stage["steps"] for stage in report["settings"]["stages"]] == [2, 1, 1]
+    assert f"open blue: {report['accuracy']['blue']:.1f}%" in output
+    assert "not --open" in udg(f"train erm {command}")[0]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from udg_tutorial.data.domain import Domain as Domain
     from udg_tutorial.data.domain import DomainSet as DomainSet
     from udg_tutorial.data.loading import load as load
+    from udg_tutorial.data.splits import compound_split as compound_split
     from udg_tutorial.data.splits import da_split as da_split
     from udg_tutorial.data.splits import dg_split as dg_split
     from udg_tutorial.data.splits import udg_split as udg_split
@@ -34,6 +35,7 @@ _HOMES = {
     "Domain": "data.domain",
     "DomainSet": "data.domain",
     "load": "data.loading",
+    "compound_split": "data.splits",
     "da_split": "data.splits",
     "dg_split": "data.splits",
     "udg_split": "data.splits",

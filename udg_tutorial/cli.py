@@ -44,10 +44,16 @@ def train(
         list[str] | None,
         Option(help="A domain to train on. May be repeated; all the others by default."),
     ] = None,
+    open_domain: Annotated[
+        list[str] | None,
+        Option("--open", help="A domain to test on and never to adapt to. May be repeated."),
+    ] = None,
     backbone: Annotated[str, Option(help="A backbone from 'udg list'.")] = "cnn",
     size: Annotated[int, Option(help="The side of the images, in pixels.")] = 32,
     batch_size: Annotated[int | None, Option(help="Images in a step, over all domains.")] = None,
-    steps: Annotated[int | None, Option(help="Steps of the method's own stage.")] = None,
+    steps: Annotated[
+        int | None, Option(help="Steps of each stage; in UDG, of pretraining.")
+    ] = None,
     label_fraction: Annotated[
         float | None,
         Option(help="The share of source labels to use: 0.05 after pretraining, otherwise all."),
@@ -82,19 +88,24 @@ def train(
     Repeat the command to resume an interrupted run.
     """
     from udg_tutorial.data.loading import load
-    from udg_tutorial.data.splits import da_split, dg_split, udg_split
+    from udg_tutorial.data.splits import compound_split, da_split, dg_split, udg_split
     from udg_tutorial.methods import find_method
     from udg_tutorial.training import runs
+    from udg_tutorial.training.stages import changes_by_stage
 
     kind, given = find_method(method), {"steps": steps, "batch_size": batch_size}
     settings = _parse_settings(setting or [])
     settings |= {name: value for name, value in given.items() if value is not None}
-    kind.defaults.changed(settings)  # a mistake should not have to wait for a long load
+    changes_by_stage(kind, settings)  # a mistake should not have to wait for a long load
     require(kind.adapts or not adapt, f"{method} makes no use of a target's images: drop --adapt.")
-    require(label_fraction is None or not adapt, "--adapt takes all the labels of the sources.")
+    adapting = adapt or kind.setting in ("da", "ocda")
+    require(label_fraction is None or not adapting, "Adapting takes all the labels of the sources.")
+    require(adapting or not open_domain, f"{method} adapts to nothing: use --target, not --open.")
     domains = load(data, size)
     domains.symbols |= symbols
-    if label_fraction is None:
+    if open_domain or kind.setting == "ocda":
+        split = compound_split(domains, target, source, seed, open_domain or ())
+    elif label_fraction is None:
         splitters = {"dg": dg_split, "da": da_split, "udg": udg_split}
         split = splitters["da" if adapt else kind.setting](domains, target, source, seed)
     else:
@@ -112,7 +123,7 @@ def train(
         print(f"source {name}: {value:.1f}% of its held-out images")
     for name in (domain.name for domain in split.test):
         score = f"{run.accuracy[name]:.1f}%" if name in run.accuracy else "no labels, so no score"
-        print(f"target {name}: {score}")
+        print(f"{'open' if name in (open_domain or ()) else 'target'} {name}: {score}")
     print(f"Saved the model and its report in {folder}")
 
 

@@ -98,7 +98,7 @@ def mirror(file, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     url, digest = f"http://127.0.0.1:{server.server_port}/p", hashlib.sha256(content).hexdigest()
-    stand_in = replace(CATALOGUE["pacs"].files[0], url=url, sha256=digest)
+    stand_in = replace(CATALOGUE["pacs"].files[0], url=url, digest=digest)
     monkeypatch.setitem(CATALOGUE, "pacs", replace(CATALOGUE["pacs"], files=(stand_in,)))
     monkeypatch.delenv("UDG_DATA", raising=False)
     yield reply
@@ -120,6 +120,19 @@ def test_a_bad_download_is_not_kept(mirror, empty_cache, fault):
     mirror.update({"body": bodies[fault]} if fault in bodies else {"status": 403})
     with pytest.raises(UdgError, match=r"FOLDER/pacs/train\.parquet and set the variable UDG_DATA"):
         load("pacs")
+    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("fault", [None, "login page", "other rows"])
+def test_a_download_with_no_known_hash_is_checked_by_its_rows(mirror, empty_cache, fault):
+    file = replace(CATALOGUE["pacs"].files[0], digest=None, rows=3 if fault == "other rows" else 2)
+    if fault == "login page":
+        mirror["body"] = b"<html>Sign in</html>"
+    if fault is None:
+        assert file.download().read_bytes() == mirror["body"]
+        return
+    with pytest.raises(UdgError, match="set the variable UDG_DATA"):
+        file.download()
     assert not [path for path in empty_cache.rglob("*") if path.is_file()]
 
 

@@ -3,7 +3,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from udg_tutorial import Domain, DomainSet, UdgError, da_split, dg_split, load, udg_split
+from udg_tutorial import (
+    Domain,
+    DomainSet,
+    UdgError,
+    compound_split,
+    da_split,
+    dg_split,
+    load,
+    udg_split,
+)
 
 
 def pictures(domains):
@@ -88,3 +97,16 @@ def test_pacs_label_budgets_are_those_of_the_literature(real_data):
     splits = [udg_split(load("pacs"), "photo", label_fraction=f) for f in (0.01, 0.05, 0.1)]
     counts = [sum(map(len, split.train.labelled)) for split in splits]
     assert counts == pytest.approx([85, 385, 759], abs=3)
+
+
+def test_a_compound_target_is_one_nameless_pool_without_the_open_domain(stripes):
+    split = compound_split(stripes, "green", open_domains="blue")
+    assert [part.name for part in split.train.labelled + split.test] == ["red", "green", "blue"]
+    (pool,) = split.train.unlabelled
+    assert (pool.name, pool.labels, split.adapted) == ("compound", None, ("green",))
+    assert torch.equal(pool.images.unique(dim=0), stripes["green"].images.unique(dim=0))
+    assert len(compound_split(stripes, ["green", "blue"]).train.unlabelled[0]) == 45 + 33
+    with pytest.raises(UdgError, match="both open and"):
+        compound_split(stripes, "green", open_domains="green")
+    with pytest.raises(UdgError, match="both a source"):
+        compound_split(stripes, "green", "blue", open_domains="blue")

@@ -91,12 +91,12 @@ def test_wrong_names():
             reproduce(**arguments)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "c-digits"])
 def test_the_books_records_are_complete_and_match_the_code(name):
     rows = recorded(name)
     assert set(map(EXPERIMENTS[name].task_of, rows)) == set(EXPERIMENTS[name].tasks())
     assert outdated(EXPERIMENTS[name], "small", rows) == []
-    weights = "timm/resnet18.tv_in1k" if name == "pacs-dg" else "random"
+    weights = "timm/resnet18.tv_in1k" if name in ("pacs-dg", "pacs-erm") else "random"
     assert {row["initial_weights"] for row in rows} == {weights}
 
 

@@ -58,6 +58,7 @@ def test_checkpoints_keep_the_layout_of_version_1(method, stripes, tmp_path):
     state, frozen = torch.load(tmp_path / "c"), FROZEN["checkpoints"][method]
     state["identity"] = {name: state["identity"][name] for name in frozen["identity"]}
     assert layout_of(state) == frozen
+    del state["identity"]["augmentation"]["distort"]
     torch.save(state, tmp_path / "c")  # as it was before the newer settings existed
     resumed = fit(method, data, steps=1, checkpoint=tmp_path / "c")
     assert vars(resumed.progress) == state["progress"] | {"best_weights": None}

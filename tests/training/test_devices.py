@@ -6,13 +6,13 @@ A tensor made on the wrong device, or a step that waits to read a value, fails h
 import pytest
 import torch
 
-from udg_tutorial import udg_split
+from udg_tutorial import compound_split, udg_split
 from udg_tutorial.data.batches import Feed
-from udg_tutorial.methods import METHODS
+from udg_tutorial.methods import STAGES
 from udg_tutorial.methods.transfer import FineTune, LinearProbe
 from udg_tutorial.nets.backbones import make_backbone
 
-STEPPING = [kind for name, kind in METHODS.items() if name != "untrained"]
+STEPPING = [kind for name, kind in STAGES.items() if name != "untrained"]
 BUSIEST = {"chance": 1.0, "consistency": 1.0, "interval": 1, "ascent_steps": 1, "bank_size": 4}
 
 
@@ -20,12 +20,16 @@ BUSIEST = {"chance": 1.0, "consistency": 1.0, "interval": 1, "ascent_steps": 1, 
 def test_a_step_stays_on_its_device_and_reads_no_value(stripes, monkeypatch, kind):
     autocast = torch.autocast  # it does not know the meta device
     monkeypatch.setattr(torch, "autocast", lambda _, enabled: autocast("cpu", enabled=enabled))
-    split = udg_split(stripes, "blue")
+    split = (compound_split if kind.follows else udg_split)(stripes, "blue")
     data = split.pretrain if kind.setting == "udg" else split.train
     for domain in data.labelled + data.unlabelled:
         domain.images.resize_(len(domain), 3, 64, 64)  # large enough to be blurred
     changes = {name: value for name, value in BUSIEST.items() if hasattr(kind.defaults, name)}
-    method = kind(make_backbone("cnn", 64), data, kind.defaults.changed(changes)).to("meta").train()
+    changes["augmentation.distort"] = 1
+    method = kind(make_backbone("cnn", 64), data, kind.defaults.changed(changes))
+    if kind.follows:
+        method.inherit(kind.follows(make_backbone("cnn", 64), data, kind.follows.defaults))
+    method.to("meta").train()
     feed = Feed(data, kind.defaults.batch_size, 0, torch.device("meta"))
     with torch.no_grad():
         method.start(feed)

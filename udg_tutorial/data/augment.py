@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from udg_tutorial.data import image_ops
+from udg_tutorial.data.distortions import KINDS, distort
 from udg_tutorial.errors import require
 
 CROP_ATTEMPTS = 10
@@ -55,6 +56,7 @@ class Augmentation:
         grey: The chance of greyscale.
         blur: The chance of Gaussian blur, whose width scales with the image; up to 32 px it is
             too narrow to see, and is skipped.
+        distort: The chance of one strong warp or change of tone, from `distortions.KINDS`.
     """
 
     min_area: float = 0.2
@@ -64,6 +66,7 @@ class Augmentation:
     hue: float = 0.1
     grey: float = 0.2
     blur: float = 0.5
+    distort: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -74,8 +77,8 @@ class Augmentation:
             object.__setattr__(self, name, float(value))  # a NumPy number cannot be stored
 
     def for_symbols(self) -> "Augmentation":
-        """The same recipe without the mirror and the tight crops that would change a digit."""
-        return replace(self, flip=0.0, min_area=max(self.min_area, 0.5))
+        """The same recipe without the mirror, tight crops and turns that would change a digit."""
+        return replace(self, flip=0.0, min_area=max(self.min_area, 0.5), distort=0.0)
 
     def __call__(self, images: Tensor) -> Tensor:
         """Turn square ``uint8`` images, B×3×H×H, into one random float view of each."""
@@ -95,6 +98,10 @@ class Augmentation:
                 views = image_ops.resized_crop(views, boxes, coin(self.flip))
             elif self.flip:
                 views = torch.where(coin(self.flip).view(-1, 1, 1, 1), views.flip(3), views)
+            if self.distort:
+                kinds = torch.randint(len(KINDS), (count,), device=device)
+                strengths = _uniform(-1, 1, count, device=device)
+                views = distort(views, torch.where(coin(self.distort), kinds, -1), strengths)
             if self.jitter:
                 jittered, factors = coin(self.jitter), (1 - self.strength, 1 + self.strength, 1.0)
                 operations = [

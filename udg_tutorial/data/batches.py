@@ -47,11 +47,18 @@ class Stream:
         self._block_number, self._block = -1, torch.empty(0)
 
     def __getitem__(self, step: int) -> Batch:
+        return self.take(self.rows(step))
+
+    def rows(self, step: int) -> Tensor:
+        """Which rows of `images` make up that step's batch."""
         number, offset = divmod(step, STEPS_PER_BLOCK)
         if number != self._block_number:
             self._block_number, self._block = number, self._plan(number).to(self.images.device)
-        rows = self._block[offset]
-        images = self.images.index_select(0, rows).to(self.device)
+        return self._block[offset]
+
+    def take(self, rows: Tensor) -> Batch:
+        """A batch of the chosen rows."""
+        images = self.images.index_select(0, rows.to(self.images.device)).to(self.device)
         return Batch(images, self.domains[rows], None if self.labels is None else self.labels[rows])
 
     def classmates(self, labels: Tensor) -> Tensor:
@@ -59,7 +66,7 @@ class Stream:
         order, starts, counts = self._classes
         places = (torch.rand(len(labels), device=self.device) * counts[labels]).long()
         rows = order[starts[labels] + places.minimum(counts[labels] - 1)]
-        return self.images.index_select(0, rows.to(self.images.device)).to(self.device)
+        return self.take(rows).images
 
     @cached_property
     def _classes(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -104,7 +111,9 @@ class Feed:
     def unlabelled(self) -> Stream:
         """Batches without."""
         if not self.data.unlabelled:
-            raise UdgError("This method needs unlabelled images: use udg_split or da_split.")
+            raise UdgError(
+                "This method needs unlabelled images: use da_split, compound_split or udg_split."
+            )
         return Stream(self.data.unlabelled, *self._arguments)
 
 

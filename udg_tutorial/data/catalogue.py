@@ -10,15 +10,23 @@ from udg_tutorial.data.cache import cache_folder
 from udg_tutorial.errors import UdgError
 
 HUB = "https://huggingface.co/datasets"
+DIGITS = tuple("0123456789")
+_MNIST_M = f"{HUB}/Mike0307/MNIST-M/resolve/bca0c963fd95756a36b8fbcff13417770310ffb6/data"
+_SVHN = f"{HUB}/ufldl-stanford/svhn/resolve/main/cropped_digits"
 
 
 @dataclass(frozen=True)
 class File:
-    """A parquet file: its place under ``UDG_DATA``, and its public source."""
+    """A file's place under ``UDG_DATA``, and its public source.
+
+    A download must match `digest`, which is a SHA-256 or ``"md5:..."``. Where none is known, it
+    must be a parquet file of `rows` rows.
+    """
 
     local_path: str
     url: str
-    sha256: str
+    digest: str | None = None
+    rows: int | None = None
 
     def local_copy(self) -> Path | None:
         """The file under ``UDG_DATA``, if it is there."""
@@ -31,14 +39,21 @@ class File:
         path = cache_folder() / "downloads" / self.local_path
         if not path.is_file():
             try:
-                # pooch checks the hash before it moves the file into place.
-                pooch.retrieve(self.url, self.sha256, path.name, path.parent, progressbar=True)
+                # pooch moves the file into place only if the download and its hash are good.
+                pooch.retrieve(self.url, self.digest, path.name, path.parent, downloader=self._get)
             except (OSError, ValueError) as error:
                 raise UdgError(
                     f"Could not download {self.url}: {error}\nGet the file by hand, save it as "
                     f"FOLDER/{self.local_path} and set the variable UDG_DATA to FOLDER."
                 ) from error
         return path
+
+    def _get(self, url: str, scratch: str, owner: object, check_only: bool = False) -> None:
+        from pyarrow.parquet import read_metadata  # slow to import
+
+        pooch.HTTPDownloader(progressbar=True)(url, scratch, owner)
+        if self.digest is None and (found := read_metadata(scratch).num_rows) != self.rows:
+            raise ValueError(f"it has {found} rows, not {self.rows}")
 
 
 @dataclass(frozen=True)
@@ -87,7 +102,57 @@ CATALOGUE = {
             "f2c01285a9f89399335b00ee4e8d499dc4e46db5e39c74903ce5618d895eb3bf",
             "d49fcf556ce25b002b302e318ce4a11098bbfe5d4499c3f35d7c72297c52374b",
         ),
-        tuple("0123456789"),
+        DIGITS,
+        symbols=True,
+    ),
+    "mnist_m": Benchmark(
+        "68,002 of MNIST's digits blended with photos, as train and test (Ganin et al. 2016)",
+        tuple(
+            File(f"mnist_m/{part}.parquet", f"{_MNIST_M}/{part}-{shard}.parquet", rows=rows)
+            for part, shard, rows in (
+                ("train", "00000-of-00001-571b6b1e2c195186", 59001),
+                ("test", "00000-of-00001-ba3ad971b105ff65", 9001),
+            )
+        ),
+        DIGITS,
+        symbols=True,
+    ),
+    "usps": Benchmark(
+        "9,298 digits from envelopes, as train and test (Hull 1994)",
+        _train_and_test(
+            "usps",
+            "flwrlabs/usps/resolve/main/data",
+            "24b412f300901d0aff5f086efe8e8d775e70c0ff170fac49c0277240284e8b4f",
+            "ab49e18b0d27395d5b9dc13b001c30177504749db9f175c3aa12fe16bf39b935",
+        ),
+        DIGITS,
+        symbols=True,
+    ),
+    "svhn": Benchmark(
+        "99,289 digits of house numbers, as train and test (Netzer et al. 2011); non-commercial",
+        tuple(
+            File(f"svhn/{part}.parquet", f"{_SVHN}/{part}-00000-of-00001.parquet", rows=rows)
+            for part, rows in (("train", 73257), ("test", 26032))
+        ),
+        DIGITS,
+        symbols=True,
+    ),
+    "svhn_sample": Benchmark(
+        "the test part of svhn, or a sample of it that you keep in UDG_DATA",
+        (File("svhn_sample/test.parquet", f"{_SVHN}/test-00000-of-00001.parquet", rows=26032),),
+        DIGITS,
+        symbols=True,
+    ),
+    "synnum": Benchmark(
+        "the test part of Synthetic Digits (Ganin et al. 2016)",
+        (
+            File(
+                "synnum/test.pt.gz",
+                "https://github.com/liyxi/synthetic-digits/releases/download/data/synth_test.pt.gz",
+                "md5:669d94c04d1c91552103e9aded0ee625",
+            ),
+        ),
+        DIGITS,
         symbols=True,
     ),
     "cifar10": Benchmark(
@@ -100,4 +165,12 @@ CATALOGUE = {
         ),
         tuple("airplane automobile bird cat deer dog frog horse ship truck".split()),
     ),
+}
+
+# Benchmarks that gather others: a line about each, and the names of its members.
+COLLECTIONS = {
+    "c-digits": (
+        "svhn, mnist, mnist_m and usps, each also as NAME_test, and synnum_test (Liu et al. 2020)",
+        ("svhn", "mnist", "mnist_m", "usps", "synnum"),
+    )
 }

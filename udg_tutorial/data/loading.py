@@ -4,13 +4,15 @@ import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from udg_tutorial.data import digits
 from udg_tutorial.data.cache import cached, file_stamps
-from udg_tutorial.data.catalogue import CATALOGUE
+from udg_tutorial.data.catalogue import CATALOGUE, COLLECTIONS
 from udg_tutorial.data.domain import DomainSet
 from udg_tutorial.data.listing import Listing
+from udg_tutorial.data.torch_archive import read_torch_archive
 from udg_tutorial.data.trees import images_among, read_folder, read_zip, visible_files
 from udg_tutorial.errors import UdgError, require
 
@@ -20,7 +22,11 @@ SIZES = range(8, 1025)
 
 def data_sets() -> dict[str, str]:
     """The names that `load` knows, each with a line about it."""
-    return {"digits": digits.SUMMARY} | {name: item.summary for name, item in CATALOGUE.items()}
+    return {
+        "digits": digits.SUMMARY,
+        **{name: item.summary for name, item in CATALOGUE.items()},
+        **{name: summary for name, (summary, _) in COLLECTIONS.items()},
+    }
 
 
 def load(source: str | os.PathLike[str], size: int = DEFAULT_SIZE) -> DomainSet:
@@ -48,6 +54,8 @@ def load(source: str | os.PathLike[str], size: int = DEFAULT_SIZE) -> DomainSet:
             f"{source!r} names both a known data set and a folder here. "
             f"Write './{source}' for the folder, or work from elsewhere for the data set.",
         )
+        if source in COLLECTIONS:
+            return gather(COLLECTIONS[source][1], size)
         return _load_digits(size) if source == "digits" else _load_benchmark(source, size)
 
     path = Path(source).expanduser().resolve()
@@ -73,6 +81,18 @@ def load(source: str | os.PathLike[str], size: int = DEFAULT_SIZE) -> DomainSet:
     return cached(path, path.name, file_stamps([path]), size, lambda: _open_zip(path))
 
 
+def gather(names: Sequence[str], size: int) -> DomainSet:
+    """Several benchmarks with the same classes. Their parts become NAME and NAME_test."""
+    members = {name: _load_benchmark(name, size) for name in names}
+    domains = [
+        replace(part, name=name if part.name == "train" else f"{name}_{part.name}")
+        for name, member in members.items()
+        for part in member.values()
+    ]
+    first, origin = members[names[0]], "; ".join(member.origin for member in members.values())
+    return DomainSet(domains, first.classes, origin, first.symbols)
+
+
 def _is_local_copy(name: str) -> bool:
     folder = os.environ.get("UDG_DATA")
     return bool(folder) and Path(name).resolve() == Path(str(folder), name).expanduser().resolve()
@@ -90,7 +110,17 @@ def _load_digits(size: int) -> DomainSet:
 def _load_benchmark(name: str, size: int) -> DomainSet:
     benchmark = CATALOGUE[name]
     files, copy = benchmark.fetch()
-    data = _load_parquet(files[0], f"{name} ({copy})", files, size, benchmark.classes)
+    title, classes = f"{name} ({copy})", benchmark.classes
+    if files[0].suffix == ".parquet":
+        data = _load_parquet(files[0], title, files, size, classes)
+    else:
+        data = cached(
+            files[0],
+            title,
+            file_stamps(files),
+            size,
+            lambda: nullcontext(read_torch_archive(files[0], classes)),
+        )
     data.symbols = benchmark.symbols
     return data
 

@@ -21,38 +21,39 @@ LEGIBLE_CONTRAST = 0.35
 
 
 @cache
-def _glyphs() -> Tensor:
-    """Ink from 0 to 1, fonts×10×1×32×32."""
+def glyphs(fonts: tuple[str, ...], side: int, points: int, stroke: int = 0) -> Tensor:
+    """Centred digits in matplotlib's fonts, as ink from 0 to 1: fonts×10×1×`side`×`side`."""
     import matplotlib
 
     def draw(font: ImageFont.FreeTypeFont, digit: str) -> Tensor:
-        canvas, (left, top, right, bottom) = Image.new("L", (GLYPH_SIDE,) * 2), font.getbbox(digit)
-        corner = ((GLYPH_SIDE - left - right) / 2, (GLYPH_SIDE - top - bottom) / 2)
-        ImageDraw.Draw(canvas).text(corner, digit, 255, font)
+        canvas, (left, top, right, bottom) = Image.new("L", (side, side)), font.getbbox(digit)
+        corner = ((side - left - right) / 2, (side - top - bottom) / 2)
+        ImageDraw.Draw(canvas).text(corner, digit, 255, font, stroke_width=stroke)
         return torch.from_numpy(np.array(canvas))[None] / 255
 
     folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    fonts = [ImageFont.truetype(folder / f"{name}.ttf", 28) for name in FONTS]
-    return torch.stack([torch.stack([draw(font, d) for d in "0123456789"]) for font in fonts])
+    faces = [ImageFont.truetype(folder / f"{name}.ttf", points) for name in fonts]
+    return torch.stack([torch.stack([draw(face, d) for d in "0123456789"]) for face in faces])
 
 
-def _spread(reach: float, *shape: int) -> Tensor:
+def spread(reach: float, *shape: int) -> Tensor:
+    """Uniform draws from −`reach` to `reach`."""
     return torch.empty(shape).uniform_(-reach, reach)
 
 
 def _place(ink: Tensor, pose: bool, wobble: bool, turn: float) -> Tensor:
     count = len(ink)
-    angle, slant = pose * _spread(turn, count).deg2rad(), pose * _spread(0.3, count)
+    angle, slant = pose * spread(turn, count).deg2rad(), pose * spread(0.3, count)
     cos, sin = angle.cos(), angle.sin()
     linear = torch.stack([cos, slant - sin, sin, cos], dim=1).view(count, 2, 2)
-    linear *= (pose * _spread(0.2, count, 2, 1)).exp()
-    matrices = torch.cat([linear, pose * _spread(0.12, count, 2, 1)], dim=2)
+    linear *= (pose * spread(0.2, count, 2, 1)).exp()
+    matrices = torch.cat([linear, pose * spread(0.12, count, 2, 1)], dim=2)
     grid = F.affine_grid(matrices, list(ink.shape), align_corners=False)
-    bends = F.interpolate(wobble * _spread(0.2, count, 2, 5, 5), GLYPH_SIDE, mode="bilinear")
+    bends = F.interpolate(wobble * spread(0.2, count, 2, 5, 5), GLYPH_SIDE, mode="bilinear")
     return F.grid_sample(ink, grid + bends.permute(0, 2, 3, 1), align_corners=False)
 
 
-def _colours(count: int, in_context: bool) -> tuple[Tensor, Tensor]:
+def colours(count: int, in_context: bool) -> tuple[Tensor, Tensor]:
     """Paper and pen. In context, the pen is the first of many draws that shows on the paper."""
     paper, pens = torch.rand(count, 3, 1, 1), torch.rand(count, 3, 1, 64)
     if not in_context:
@@ -86,13 +87,13 @@ def render_digits(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         labels, fonts = torch.arange(count) % 10, torch.randint(len(FONTS), (count,))
-        ink = _glyphs()[fonts * ("font" in vary), labels]
+        ink = glyphs(tuple(FONTS), GLYPH_SIDE, 28)[fonts * ("font" in vary), labels]
         ink = _place(ink, "pose" in vary, "wobble" in vary, turn)
         ink = F.interpolate(ink, size, mode="bilinear", antialias=True)
-        paper, pen = _colours(count, in_context)
+        paper, pen = colours(count, in_context)
         if "colour" not in vary:
             paper, pen = torch.zeros_like(paper), torch.ones_like(pen)
-        blotches = F.interpolate(_spread(0.2, count, 3, 4, 4), size, mode="bilinear")
+        blotches = F.interpolate(spread(0.2, count, 3, 4, 4), size, mode="bilinear")
         images = (paper + ("clutter" in vary) * blotches).lerp(pen, ink)
         if "noise" in vary:
             images = gaussian_blur(images, 0.05 + torch.rand(count) * size / 32, radius=size // 8)

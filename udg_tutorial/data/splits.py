@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -48,7 +48,7 @@ class Split:
     """A task: what may be trained on, and what is kept for scoring.
 
     Attributes:
-        setting: ``"dg"``, ``"da"`` or ``"udg"``.
+        setting: ``"dg"``, ``"da"``, ``"ocda"`` or ``"udg"``.
         train: What the supervised stage may see.
         test: The target domains, whole.
         source_test: Source images that no gradient comes from.
@@ -56,6 +56,7 @@ class Split:
         seed: The seed of the draws that made this split.
         pretrain: In UDG, what the self-supervised stage may see.
         label_fraction: The share of the source training images that keep their labels.
+        adapted: The targets whose unlabelled images may be trained on.
     """
 
     setting: str
@@ -66,6 +67,7 @@ class Split:
     seed: int
     pretrain: TrainingData | None = None
     label_fraction: float = 1.0
+    adapted: tuple[str, ...] = ()
 
 
 def dg_split(data: DomainSet, target: Names, sources: Names | None = None, seed: int = 0) -> Split:
@@ -80,6 +82,30 @@ def dg_split(data: DomainSet, target: Names, sources: Names | None = None, seed:
 def da_split(data: DomainSet, target: Names, sources: Names | None = None, seed: int = 0) -> Split:
     """Domain adaptation: as `dg_split`, plus the target's images without their labels."""
     return _supervised_split("da", data, target, sources, seed)
+
+
+def compound_split(
+    data: DomainSet,
+    target: Names,
+    sources: Names | None = None,
+    seed: int = 0,
+    open_domains: Names = (),
+) -> Split:
+    """Open compound adaptation: as `da_split`, with the targets pooled into one unnamed domain.
+
+    `open_domains` are scored too, and are never trained on.
+    """
+    mixed, unseen = _listed(target), _listed(open_domains)
+    require(bool(mixed), "Name at least one target domain.")
+    for name in unseen:
+        require(name not in mixed, f"{name!r} cannot be both open and in the compound target.")
+    split = _supervised_split("dg", data, mixed + unseen, sources, seed)
+    images = torch.cat([data[name].images for name in mixed])
+    # Ordered by their pixels alone, so that not even an image's place tells where it came from.
+    order = np.argsort([zlib.crc32(image) for image in images.cpu().numpy()], kind="stable")
+    pool = Domain("compound", images[order], classes=tuple(data.classes))
+    train = replace(split.train, unlabelled=(pool,))
+    return replace(split, setting="ocda", train=train, adapted=tuple(mixed))
 
 
 def udg_split(
@@ -129,14 +155,19 @@ def _supervised_split(
     kept, held_out = _hold_out(pool, pool, seed)
     visible = tuple(domain.unlabelled() for domain in targets) if setting == "da" else ()
     train = TrainingData(tuple(data.classes), kept, visible, held_out, data.symbols)
-    return Split(setting, train, targets, held_out, data.origin, int(seed))
+    adapted = tuple(domain.name for domain in visible)
+    return Split(setting, train, targets, held_out, data.origin, int(seed), adapted=adapted)
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def _roles(
     data: DomainSet, target: Names, sources: Names | None
 ) -> tuple[tuple[Domain, ...], tuple[Domain, ...]]:
     def resolve(names: Names) -> list[str]:
-        listed = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+        listed = _listed(names)
         for name in listed:
             require_choice("domain", name, data)
         return listed

@@ -16,6 +16,7 @@ Row = dict[str, Any]
 Changes = Mapping[str, Any]
 Stages = list[tuple[MethodType, Changes]]
 EVERY_METHOD = "*"
+SHARED = "shared"  # beside the tasks' own folders, for checkpoints that several of them use
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,24 @@ _COLORED_MNIST = {
 # The authors' repository, for ResNet-50 on ImageNet. We have seen no source for their CIFAR table.
 _CNSN = {"crossnorm": (23.3, 75.1), "selfnorm": (23.7, 73.8), "cnsn": (23.3, 69.7)}
 
+# Liu et al. (CVPR 2020), from SVHN; the last row is from the authors' repository.
+_C_DIGITS = {
+    "ADDA": (80.1, 56.8, 64.8, 67.2, 72.5),
+    "JAN": (65.1, 43.0, 63.5, 57.2, 85.6),
+    "MCD": (69.6, 48.6, 70.6, 62.9, 89.8),
+    "MTDA, with domain labels": (84.6, 65.3, 70.0, 73.3, "–"),
+    "BTDA, which trains on synnum": (85.2, 65.7, 74.3, 75.1, 84.4),
+    "OCDA": (90.9, 65.7, 83.4, 80.0, 88.2),
+    "OCDA, released weights": (89.6, 64.5, 81.2, 78.4, 87.9),
+}
+
+# DeepDG's result file: 120 epochs, with selection by source validation.
+_PACS_ERM = {"erm in DeepDG": (81.1, 77.9, 95.0, 76.9, 82.75)}
+
 _TABLES: dict[str, tuple[Mapping[Any, Any], list[str]]] = {
     "pacs-udg": (_PACS_UDG, ["art_painting", "cartoon", "photo", "sketch", "average"]),
+    "pacs-erm": (_PACS_ERM, ["art_painting", "cartoon", "photo", "sketch", "average"]),
+    "c-digits": (_C_DIGITS, ["mnist", "mnist_m", "usps", "average", "synnum (open)"]),
     "pacs-dg": (_PACS_DG, ["DomainBed, ResNet-50", "DeepDG, ResNet-18"]),
     "colored-mnist": (_COLORED_MNIST, ["sources", "reversed"]),
     "cifar-c": (_CNSN, ["ImageNet error", "ImageNet-C error, as % of AlexNet's"]),

@@ -10,16 +10,18 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from udg_tutorial.errors import require, require_choice
+from udg_tutorial.experiments.c_digits import C_DIGITS
 from udg_tutorial.experiments.cifar_c import CIFAR_C
 from udg_tutorial.experiments.colored_mnist import COLORED_MNIST
-from udg_tutorial.experiments.experiment import Experiment, Row, Task
-from udg_tutorial.experiments.pacs_dg import PACS_DG
+from udg_tutorial.experiments.experiment import SHARED, Experiment, Row, Task
+from udg_tutorial.experiments.pacs_dg import PACS_DG, PACS_ERM
 from udg_tutorial.experiments.pacs_udg import DARLING_ABLATIONS, PACS_UDG
 from udg_tutorial.experiments.records import default_folder, read_record, record_path, write_record
 from udg_tutorial.storage import exclusive
 
 EXPERIMENTS: dict[str, Experiment] = {
-    item.name: item for item in (PACS_DG, COLORED_MNIST, CIFAR_C, PACS_UDG, DARLING_ABLATIONS)
+    item.name: item
+    for item in (PACS_DG, PACS_ERM, COLORED_MNIST, CIFAR_C, PACS_UDG, DARLING_ABLATIONS, C_DIGITS)
 }
 
 
@@ -90,5 +92,7 @@ def reproduce(
                 record = [*others, *rows]
                 write_record(path, record)
         shutil.rmtree(work / str(task))
+    if (work / SHARED).exists() and set(plan.tasks()) <= set(map(plan.task_of, record)):
+        shutil.rmtree(work / SHARED)
     found = [row for row in record if plan.task_of(row) in tasks]
     return sorted(found, key=lambda row: tasks.index(plan.task_of(row)))

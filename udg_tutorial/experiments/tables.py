@@ -17,7 +17,8 @@ def scores(rows: list[Row], measure: str = "accuracy") -> pd.DataFrame:
 
     Label fractions and rules of selection get lines of their own where the rows differ in them.
     With several targets, the column ``average`` is their plain mean for that seed, without
-    ``clean``. It is empty while a target is missing, since a mean of the easy ones would mislead.
+    ``clean``, and without the open domains, which follow it. It is empty while a target is
+    missing, since a mean of the easy ones would mislead.
     """
     frame = pd.DataFrame(rows)
     frame["method"] = pd.Categorical(frame["method"], frame["method"].unique())
@@ -25,8 +26,10 @@ def scores(rows: list[Row], measure: str = "accuracy") -> pd.DataFrame:
     rules = ["selection"] if len({row.get("selection") for row in rows}) > 1 else []
     index = [*fractions, "method", *rules, "seed"]
     table = frame.pivot(index=index, columns="target", values=measure)
+    unseen = {name: table.pop(name) for name in {r["target"]: 0 for r in rows if r.get("open")}}
     if len(table.columns) > 1:
         table[AVERAGE] = table.drop(columns=CLEAN, errors="ignore").mean(axis=1, skipna=False)
+    table = table.assign(**{f"{name} (open)": column for name, column in unseen.items()})
     return table.sort_index().rename_axis(columns=None)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from udg_tutorial.errors import require_choice
 from udg_tutorial.methods.ada import ADA
+from udg_tutorial.methods.adda import ADDA
 from udg_tutorial.methods.base import Method
 from udg_tutorial.methods.ccsa import CCSA
 from udg_tutorial.methods.cnsn import CNSN, CrossNorm, SelfNorm
@@ -16,11 +17,14 @@ from udg_tutorial.methods.ensemble import Ensemble
 from udg_tutorial.methods.erm import ERM
 from udg_tutorial.methods.groupdro import GroupDRO
 from udg_tutorial.methods.irm import IRM
+from udg_tutorial.methods.jan import JAN
 from udg_tutorial.methods.mada import MADA
+from udg_tutorial.methods.mcd import MCD
 from udg_tutorial.methods.mixup import Mixup
 from udg_tutorial.methods.mldg import MLDG
 from udg_tutorial.methods.mmd import MMD
 from udg_tutorial.methods.moco import MoCo
+from udg_tutorial.methods.ocda import OCDA
 from udg_tutorial.methods.steam import STEAM
 from udg_tutorial.methods.undobias import UndoBias
 from udg_tutorial.methods.untrained import Untrained
@@ -36,13 +40,15 @@ _FAMILIES: tuple[tuple[MethodType, ...], ...] = (
     (UndoBias, DIVA, STEAM),
     (MLDG, Ensemble),
     (Untrained, MoCo, Darling),
+    (ADDA, JAN, MCD, OCDA),
 )
 METHODS = {kind.name: kind for family in _FAMILIES for kind in family}
+STAGES = {stage.name: stage for kind in METHODS.values() for stage in kind.lineage()}
 
 
 def find_method(method: str | MethodType) -> MethodType:
-    """The class for a method's name. A class is returned as it is."""
+    """The class for a method's name, or for an earlier stage's. A class is returned as it is."""
     if not isinstance(method, str):
         return method
-    require_choice("method", method, METHODS)
-    return METHODS[method]
+    require_choice("method", method, STAGES)
+    return STAGES[method]

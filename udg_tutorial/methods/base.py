@@ -65,13 +65,14 @@ class Settings:
         require(self.batch_size >= 2, "batch_size must be at least 2, for BatchNorm's sake.")
 
     @classmethod
-    def implied(cls) -> dict[str, Any]:
-        """The value of each field in a stored run that is too old to name it."""
-        return asdict(cls())
+    def completed(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """A stored run's settings, with the default of each field that it is too old to name."""
+        whole = asdict(cls()) | dict(stored)
+        return whole | {"augmentation": asdict(Augmentation()) | whole["augmentation"]}
 
     def matches(self, stored: Mapping[str, Any]) -> bool:
         """Whether a stored run had these settings."""
-        whole = self.implied() | dict(stored)
+        whole = self.completed(stored)
         return all(whole[name] == value for name, value in asdict(self).items())
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
@@ -98,7 +99,8 @@ class Method(nn.Module, Generic[SettingsT]):
 
     Attributes:
         name: The method's lower-case name.
-        setting: ``"dg"``, ``"da"``, or ``"udg"`` for a method that pretrains without labels.
+        setting: ``"dg"``, ``"da"``, ``"ocda"``, or ``"udg"`` if it pretrains without labels.
+        follows: The method whose finished stage this one starts from, if there is one.
         defaults: Settings that work.
         for_pretrained: Changes to them for a backbone that comes with weights.
         adapts: Whether it also uses a target's unlabelled images, given a `da_split`.
@@ -110,11 +112,20 @@ class Method(nn.Module, Generic[SettingsT]):
     defaults: ClassVar[Settings]
     for_pretrained: ClassVar[Mapping[str, Any]] = {}
     adapts: ClassVar[bool] = False
+    follows: ClassVar["type[Method[Any]] | None"] = None
 
     def __init__(self, backbone: Backbone, data: TrainingData, settings: SettingsT) -> None:
         super().__init__()
         self.backbone, self.settings = backbone, settings
         self.observed: Terms = {}
+
+    @classmethod
+    def lineage(cls) -> "list[type[Method[Any]]]":
+        """The methods of all the stages that lead to this one, in order, and then itself."""
+        return [*(cls.follows.lineage() if cls.follows else ()), cls]
+
+    def inherit(self, previous: "Method[Any]") -> None:
+        """Copy what is needed from the stage before. The backbone is already a copy of its own."""
 
     def start(self, feed: Feed) -> None:
         """Prepare for step 0. It runs without gradients, and not again when a run resumes."""

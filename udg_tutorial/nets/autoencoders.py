@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from udg_tutorial.nets.backbones import conv_block
 from udg_tutorial.nets.heads import mlp
 
 LARGEST_THUMBNAIL = 32
@@ -25,3 +26,17 @@ def decoder(size: int, code_dim: int) -> nn.Sequential:
     side = min(size, LARGEST_THUMBNAIL)
     layers = mlp(code_dim, WIDTH, WIDTH, 3 * side**2)
     return nn.Sequential(layers, nn.Unflatten(1, (3, side, side)), nn.Sigmoid())
+
+
+def convolutional_decoder(size: int, code_dim: int, width: int = 256) -> nn.Sequential:
+    """From codes to thumbnails, unbounded: four blocks that halve `width` and double the side."""
+    sides = [-(-min(size, LARGEST_THUMBNAIL) // shrink) for shrink in (8, 4, 2, 1)]
+    layers = nn.Sequential(
+        nn.Linear(code_dim, width * sides[0] ** 2),
+        nn.Unflatten(1, (width, sides[0], sides[0])),
+        conv_block(width, width),
+    )
+    for side in sides[1:]:
+        layers.extend([nn.Upsample(side, mode="bilinear"), conv_block(width, width // 2)])
+        width //= 2
+    return layers.append(nn.Conv2d(width, 3, 1))

@@ -112,6 +112,28 @@ def _mlp(name: str, size: int, width: int) -> Backbone:
     return Backbone(name, nn.Sequential(), deep, 3, width)
 
 
+def _lenet(name: str, size: int, width: int) -> Backbone:
+    widths, side = (width, 2 * width, 4 * width), -(-size // 8)
+    blocks = [
+        nn.Sequential(
+            nn.Conv2d(inputs, outputs, 5, stride=2, padding=2, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.Dropout2d(dropout),
+            nn.ReLU(inplace=True),
+        )
+        for inputs, outputs, dropout in zip((3, *widths), widths, (0.1, 0.3, 0.5), strict=False)
+    ]
+    dense = nn.Linear(widths[2] * side**2, 8 * width, bias=False)
+    shallow = nn.Sequential(Normalize((0.5,) * 3, (0.5,) * 3), *blocks[:2])
+    deep = nn.Sequential(blocks[2], nn.Flatten(), dense, nn.BatchNorm1d(8 * width))
+    for weight in (*shallow.parameters(), *deep.parameters()):
+        if weight.ndim > 1:
+            nn.init.xavier_normal_(weight)
+    return Backbone(
+        name, shallow, deep, widths[1], 8 * width, dict(zip(blocks, widths, strict=True))
+    )
+
+
 def _resnet18(name: str, size: int) -> Backbone:
     from torchvision.models import resnet18  # slow to import
 
@@ -163,6 +185,8 @@ def _timm(name: str, size: int, download: bool) -> Backbone:
 BACKBONES: dict[str, tuple[Callable[[str, int], Backbone], str]] = {
     "cnn": (partial(_cnn, width=32), "four convolutions, for small images on a CPU"),
     "mlp": (partial(_mlp, width=390), "two hidden layers of 390 units, for tiny images"),
+    "lenet": (partial(_lenet, width=64), "OCDA's network for digits, with 512 features"),
+    "lenet-slim": (partial(_lenet, width=24), "the same, six times cheaper"),
     "resnet18": (_resnet18, "ResNet-18 from random weights; a 3×3 stem up to 32 px"),
 }
 TIMM_BACKBONES = {

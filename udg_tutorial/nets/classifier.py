@@ -1,5 +1,6 @@
 """The product of every method: a backbone, a head and the class names."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from udg_tutorial.errors import UdgError, require
 from udg_tutorial.nets.backbones import Backbone, make_backbone
 from udg_tutorial.nets.heads import HEADS
+from udg_tutorial.nets.memory import MemoryHead
 from udg_tutorial.nets.style import add_self_norm, self_norm_gates
 from udg_tutorial.storage import atomic, require_format
 
@@ -25,6 +27,7 @@ class Classifier(nn.Module):
     """Maps images, floats from 0 to 1 of shape B×3×`size`×`size`, to one logit for each class.
 
     `head` is ``{"kind": name, **arguments}`` for one of `HEADS`; a linear one by default.
+    A memory head also reads a code from `domain_encoder`, a second network like the backbone.
     """
 
     def __init__(
@@ -41,13 +44,16 @@ class Classifier(nn.Module):
         self.head: Any = HEADS[arguments.pop("kind")](
             backbone.feature_dim, len(self.classes), **arguments
         )
+        if isinstance(self.head, MemoryHead):
+            self.domain_encoder = copy.deepcopy(backbone)
 
     def forward(self, images: Tensor) -> Tensor:
         require(
             images.shape[2:] == (self.size, self.size),
             f"This model was trained at {self.size} px: load the images with size={self.size}.",
         )
-        logits: Tensor = self.head(self.backbone(images))
+        codes = [self.domain_encoder(images)] if isinstance(self.head, MemoryHead) else []
+        logits: Tensor = self.head(self.backbone(images), *codes)
         return logits
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from udg_tutorial.errors import require
 from udg_tutorial.nets.backbones import conv_block
+from udg_tutorial.nets.memory import CosineHead, MemoryHead
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -128,4 +129,6 @@ HEADS: dict[str, Callable[..., nn.Module]] = {
     "binary": BinaryHead,
     "code": CodeHead,
     "ensemble": EnsembleHead,
+    "cosine": CosineHead,
+    "memory": MemoryHead,
 }

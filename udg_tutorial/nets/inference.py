@@ -25,13 +25,18 @@ def evaluating(network: nn.Module) -> Iterator[None]:
             module.training = training
 
 
-@torch.no_grad()
 def outputs(network: nn.Module, images: Tensor) -> Tensor:
     """Features of a backbone, or logits of a classifier, for ``uint8`` images, on the CPU.
 
     The network runs in evaluation mode, without autocast, so an image's result does not depend
     on the other images, and it is left as it was found.
     """
+    return outputs_on_device(network, images).cpu()
+
+
+@torch.no_grad()
+def outputs_on_device(network: nn.Module, images: Tensor) -> Tensor:
+    """`outputs`, left on the network's device."""
     require(
         images.dtype == torch.uint8, f"Images must be uint8, as in a Domain, not {images.dtype}."
     )
@@ -40,7 +45,7 @@ def outputs(network: nn.Module, images: Tensor) -> Tensor:
     batch_size = max(1, budget // (images.shape[2] * images.shape[3]))
     with evaluating(network), torch.autocast(device.type, enabled=False):
         parts = [network(to_float(batch.to(device))) for batch in images.split(batch_size)]
-    return torch.cat(parts).cpu()
+    return torch.cat(parts)
 
 
 def accuracy(classifier: nn.Module, domain: Domain) -> float:

@@ -2,7 +2,14 @@
 
 from udg_tutorial.plots.bounds import densities, legend_above, regions, stacked
 from udg_tutorial.plots.charts import bars, embedding, image_rows, records_against_paper
-from udg_tutorial.plots.diagrams import book_map, darling_diagram, moco_diagram, settings_diagram
+from udg_tutorial.plots.diagrams import (
+    book_map,
+    darling_diagram,
+    disentangling_diagram,
+    memory_diagram,
+    moco_diagram,
+    settings_diagram,
+)
 from udg_tutorial.plots.sliders import slider
 from udg_tutorial.plots.source import show_source
 from udg_tutorial.plots.style import COLOURS, MARKERS, use_style
@@ -14,9 +21,11 @@ __all__ = [
     "book_map",
     "darling_diagram",
     "densities",
+    "disentangling_diagram",
     "embedding",
     "image_rows",
     "legend_above",
+    "memory_diagram",
     "moco_diagram",
     "records_against_paper",
     "regions",

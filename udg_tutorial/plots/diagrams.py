@@ -51,7 +51,7 @@ def book_map() -> None:
     parts = [
         (12.5, "Domain\ngeneralization\n(no target data)", BLUE, {}),
         (37.5, "Unsupervised domain\ngeneralization\n(and few labels)", BLUE, {}),
-        (62.5, "Open compound\nadaptation\n(a mixture of targets)", ORANGE, planned),
+        (62.5, "Open compound\nadaptation\n(a mixture of targets)", ORANGE, {}),
         (87.5, "Adversarial, source-\nfree adaptation\n(one unlabelled target)", ORANGE, planned),
     ]
     for x, name, colour, look in parts:
@@ -172,4 +172,63 @@ def darling_diagram() -> None:
     for x, gradient, meaning in ((20, True, "a gradient flows back"), (55, False, "none does")):
         sheet.arrow((x, 2.5), (x + 7, 2.5), gradient=gradient)
         sheet.text((x + 8.5, 2.5), meaning, ha="left", fontsize=8.5)
+    plt.show()
+
+
+def disentangling_diagram() -> None:
+    """OCDA's second stage: a fixed class encoder, and a domain encoder with two critics."""
+    sheet = _Canvas(31)
+    sheet.box((5, 20), "image\n$x$", size=(9, 7))
+    for y, name, colour in (
+        (26, "class encoder $E_c$\n(fixed)", GREY),
+        (14, "domain encoder $E_d$", BLUE),
+    ):
+        sheet.arrow((9.5, 20), (16, y), gradient=False)
+        sheet.box((27, y), name, colour, size=(22, 7))
+    sheet.arrow((38, 26), (52, 22), gradient=False)
+    sheet.arrow((38, 15), (52, 19))
+    sheet.arrow((38, 12), (52, 5.5))
+    for at, symbol in (((45, 26), "$v$"), ((45, 15), "$e$"), ((44, 7), "$e$")):
+        sheet.text(at, symbol, fontsize=11)
+    for row, critic, colour, wish in (
+        (20.5, "decoder $R$", BLUE, "should give back $x$"),
+        (
+            5.5,
+            "adversary $A$",
+            ORANGE,
+            "$A$ tries to name the class;\n$E_d$ tries to leave it guessing",
+        ),
+    ):
+        sheet.box((60, row), critic, colour, size=(16, 7))
+        sheet.arrow((68, row), (72, row))
+        sheet.text((73, row), wish, ha="left")
+    plt.show()
+
+
+def memory_diagram() -> None:
+    """The path of one image through OCDA's adapted network."""
+    sheet = _Canvas(35)
+    sheet.box((4.5, 17), "image\n$x$", size=(8, 7))
+    for y, name, colour in (
+        (30, "class encoder\n$E_c$", BLUE),
+        (4.5, "domain encoder\n$E_d$ (fixed)", GREY),
+    ):
+        sheet.arrow((8.5, 17), (12, y), gradient=False)
+        sheet.box((20.5, y), name, colour, size=(17, 7.5))
+    sheet.arrow((29, 30), (72, 30))
+    sheet.text((52, 32), "$v$", fontsize=11)
+    sheet.arrow((32, 30), (32, 17), (35, 17))
+    sheet.box((41, 17), "first\nguess $\\psi$", BLUE, size=(12, 7.5))
+    sheet.arrow((47, 17), (50, 17))
+    sheet.box((58, 17), "memory (fixed)\n$\\Sigma_k\\, \\psi_k c_k$", GREY, size=(16, 7.5))
+    sheet.arrow((66, 17), (72, 17))
+    sheet.arrow((29, 4.5), (50, 4.5), gradient=False)
+    sheet.text((40, 6.5), "$e$", fontsize=11)
+    sheet.box((58, 4.5), "indicator\n$T(e)$", BLUE, size=(16, 7.5))
+    sheet.arrow((66, 4.5), (74.5, 4.5), (74.5, 14.5))
+    sheet.box((74.5, 17), "×", size=(5, 5))
+    sheet.arrow((74.5, 19.5), (74.5, 27.5))
+    sheet.box((74.5, 30), "+", size=(5, 5))
+    sheet.arrow((77, 30), (84, 30))
+    sheet.box((91.5, 30), "cosine\nclassifier", BLUE, size=(15, 7.5))
     plt.show()

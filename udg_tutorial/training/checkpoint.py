@@ -3,7 +3,7 @@
 import glob
 import pickle
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,12 +37,12 @@ def data_checksum(data: TrainingData) -> list[object]:
 class Checkpoint:
     """One stage's checkpoint file, and what must be the same for a run to continue from it.
 
-    `implied` gives the value of any part of the identity that the file is too old to hold.
+    `completed` fills in any part of a stored identity that the file is too old to hold.
     """
 
     path: Path
     identity: dict[str, Any]
-    implied: dict[str, Any]
+    completed: Callable[[dict[str, Any]], dict[str, Any]]
 
     def save(self, state: dict[str, Any]) -> None:
         """Replace the file in one move, so that a kill leaves either the old or the new one."""
@@ -62,7 +62,7 @@ class Checkpoint:
         except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
             raise UdgError(f"{self.path} is damaged. Delete it to start again.") from error
         require_format(self.path, state, CHECKPOINT_FORMAT)
-        stored = self.implied | state["identity"]
+        stored = self.completed(state["identity"])
         changed = [key for key, value in self.identity.items() if stored.get(key) != value]
         require(
             not changed,

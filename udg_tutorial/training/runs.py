@@ -16,7 +16,7 @@ from udg_tutorial.nets.classifier import MODEL_FILE, Classifier
 from udg_tutorial.nets.inference import accuracy
 from udg_tutorial.storage import exclusive, write_json
 from udg_tutorial.training.hardware import versions
-from udg_tutorial.training.stages import Stage, fit
+from udg_tutorial.training.stages import Stage, fit, fit_all
 
 REPORT_FORMAT = 1
 REPORT_FILE = "report.json"
@@ -27,7 +27,7 @@ class Run:
     """A finished run.
 
     Attributes:
-        stages: The method's own stage and, in UDG, the supervised one after it.
+        stages: The method's own stage, with any that lead to it; in UDG, the supervised one last.
         model: The trained classifier.
         accuracy: Percent correct on each target that has labels.
         source_accuracy: The same on the held-out part of each source.
@@ -41,18 +41,24 @@ class Run:
 
     def __repr__(self) -> str:
         scores = "".join(f", {name} {value:.1f}%" for name, value in self.accuracy.items())
-        return f"Run({self.stages[0].method.name}{scores})"
+        return f"Run({self.own_stage.method.name}{scores})"
+
+    @property
+    def own_stage(self) -> Stage:
+        """The stage that the method is named after."""
+        return self.stages[0 if self.stages[0].method.setting == "udg" else -1]
 
     def report(self) -> dict[str, Any]:
         """The results, and all that is needed to repeat them."""
         first, last, seen = self.stages[0], self.stages[-1], self.split.train
-        timed = first if first.images else last
+        timed = self.own_stage if self.own_stage.images else last
         return {
-            "method": first.method.name,
+            "method": self.own_stage.method.name,
             "accuracy": self.accuracy,
             "source_accuracy": self.source_accuracy,
             "setting": self.split.setting,
             "sources": [domain.name for domain in seen.labelled],
+            "adapted_to": list(self.split.adapted) if last.method.adapts else [],
             "label_fraction": self.split.label_fraction,
             "labels": sum(map(len, seen.labelled)),
             "seed": first.seed,
@@ -85,10 +91,10 @@ def score(split: Split, *stages: Stage) -> Run:
 
 
 def _require_unseen(backbone: object, split: Split) -> None:
-    if isinstance(backbone, Backbone) and split.setting != "da":
+    if isinstance(backbone, Backbone):
         for domain in split.test:
             require(
-                domain.name not in backbone.trained_on,
+                domain.name in split.adapted or domain.name not in backbone.trained_on,
                 f"The backbone was trained on {domain.name!r}, so that cannot be an unseen target.",
             )
 
@@ -123,11 +129,12 @@ def train(
 
     Args:
         method: A name from ``udg list``, or a subclass of `Method`.
-        split: From `dg_split`, `da_split` or, for the methods that pretrain, `udg_split`.
+        split: From `dg_split`, `da_split`, `compound_split` or, for pretraining, `udg_split`.
         out: A folder for ``model.safetensors`` and ``report.json``. An interrupted run resumes
             from it when the call is repeated; a finished one is never overwritten.
         second_stage: Changes to the settings of the probe or fine-tuning after pretraining.
         **options: `fit`'s options and the method's settings. The seed defaults to the split's.
+            ``"STAGE.NAME"`` reaches an earlier stage; see `changes_by_stage`.
     """
     kind, options = find_method(method), {"seed": split.seed} | options
     _require_unseen(options.get("backbone"), split)
@@ -143,7 +150,7 @@ def train(
         run = _train(kind, split, folder, dict(second_stage or {}), options)
         run.model.save(folder / MODEL_FILE)
         write_json(folder / REPORT_FILE, {"format": REPORT_FORMAT, **run.report()})
-        for stage in (1, 2):
+        for stage in range(1, len(run.stages) + 1):
             _checkpoint(folder, stage).unlink(missing_ok=True)
     return run
 
@@ -159,14 +166,19 @@ def _train(
     second: dict[str, Any],
     options: dict[str, Any],
 ) -> Run:
-    first_file, second_file = (folder and _checkpoint(folder, stage) for stage in (1, 2))
+    def file(stage: int) -> Path | None:
+        return folder and _checkpoint(folder, stage)
+
     if kind.setting != "udg":
         require(not second, f"{kind.name} has no second stage.")
-        return score(split, fit(kind, split.train, checkpoint=first_file, **options))
+        stages = fit_all(kind, split.train, file, **options)
+        if kind.adapts:  # a compound target hides these names from `fit`
+            stages[-1].backbone.trained_on.update(split.adapted)
+        return score(split, *stages)
     if split.pretrain is None:
         raise UdgError(f"{kind.name} pretrains without labels, so it needs a udg_split.")
     transfer_method(split.label_fraction).defaults.changed(second)  # fail now, not after hours
     require(not second.get("single_logit"), "The second stage has a logit for each class.")
-    pretrained = fit(kind, split.pretrain, checkpoint=first_file, **options)
+    pretrained = fit(kind, split.pretrain, checkpoint=file(1), **options)
     bar = options.get("progress_bar", True)
-    return transfer(pretrained, split, checkpoint=second_file, progress_bar=bar, **second)
+    return transfer(pretrained, split, checkpoint=file(2), progress_bar=bar, **second)

@@ -3,7 +3,7 @@
 import copy
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,18 @@ from typing import Any
 from torch import Tensor
 
 from udg_tutorial.data.splits import TrainingData
-from udg_tutorial.errors import require
+from udg_tutorial.errors import UdgError, require
 from udg_tutorial.methods import MethodType, find_method
 from udg_tutorial.methods.base import Method, Settings
 from udg_tutorial.nets.backbones import Backbone, is_pretrained, make_backbone
+from udg_tutorial.nets.classifier import Classifier
 from udg_tutorial.training.checkpoint import Checkpoint, checksum, data_checksum
 from udg_tutorial.training.hardware import Hardware
 from udg_tutorial.training.loop import Loop, Progress, Watcher
 from udg_tutorial.training.randomness import seeded
+
+FOR_EVERY_STAGE = ("steps", "batch_size", "augmentation", "frozen")
+RUN_OPTIONS = ("seed", "device", "precision", "progress_bar")
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,11 +88,32 @@ def resolve_settings(
     return kind.defaults.changed({**suited, **changes})
 
 
+def _require_order(
+    kind: MethodType, after: Stage | None, backbone: object, data: TrainingData
+) -> None:
+    if kind.follows is None:
+        require(after is None, f"{kind.name} follows no other stage. Give it a backbone instead.")
+        return
+    if after is None or not isinstance(after.method, kind.follows):
+        raise UdgError(
+            f"{kind.name} starts from a stage of {kind.follows.name}. Pass that as after=, "
+            "or call train, which runs every stage."
+        )
+    require(backbone is None, f"{kind.name} takes its backbone from the stage before.")
+    model = after.method.classifier
+    assert isinstance(model, Classifier)
+    require(
+        (tuple(model.classes), model.size) == (data.classes, data.size),
+        "The stage before was trained on other classes, or at another size.",
+    )
+
+
 def fit(
     method: str | MethodType,
     data: TrainingData,
     *,
-    backbone: str | Backbone = "cnn",
+    backbone: str | Backbone | None = None,
+    after: Stage | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
@@ -102,7 +127,9 @@ def fit(
     Args:
         method: A name, or a subclass of `Method`.
         data: What the stage may see: ``split.train`` or ``split.pretrain``.
-        backbone: A name from ``udg list``, or a backbone to start from, which is copied.
+        backbone: A name from ``udg list`` (``"cnn"`` by default), or a backbone to start from,
+            which is copied.
+        after: The finished stage before, for a method that has one. It is left unchanged.
         seed: Decides the initial weights, the batches and the augmentation.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
         precision: ``"auto"``, ``"fp32"``, ``"bf16"`` or ``"fp16"``.
@@ -114,6 +141,8 @@ def fit(
     require(isinstance(data, TrainingData), "fit takes split.train or split.pretrain as its data.")
     kind, hardware = find_method(method), Hardware.choose(device, precision)
     seed = operator.index(seed)
+    _require_order(kind, after, backbone, data)
+    backbone = after.backbone if after else "cnn" if backbone is None else backbone
     name = backbone if isinstance(backbone, str) else backbone.name
     chosen = resolve_settings(kind, name, settings, data)
     with seeded(seed):
@@ -122,15 +151,64 @@ def fit(
         else:
             network = copy.deepcopy(backbone).requires_grad_(True)
         built = kind(network, data, chosen)
+        if after:
+            built.inherit(after.method)
     file = None
     if checkpoint is not None:
-        start = backbone if isinstance(backbone, str) else checksum(backbone.state_dict().values())
+        origin = after.method if after else backbone
+        start = origin if isinstance(origin, str) else checksum(origin.state_dict().values())
         identity: dict[str, Any] = {"method": kind.name, "backbone": start, "seed": seed}
         identity |= asdict(chosen) | {"data": data_checksum(data)}
-        file = Checkpoint(Path(checkpoint), identity, chosen.implied())
+        file = Checkpoint(Path(checkpoint), identity, chosen.completed)
     loop = Loop(built, data, seed, hardware)
     progress = loop.run(file, progress_bar, watch)
     network.trained_on |= {domain.name for domain in data.labelled + data.unlabelled}
     by_name = name if is_pretrained(name) else "random"
     initial_weights = by_name if isinstance(backbone, str) else "given"
+    initial_weights = after.initial_weights if after else initial_weights
     return Stage(built, progress, hardware, seed, initial_weights, loop.last_weights)
+
+
+def changes_by_stage(kind: MethodType, changes: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Deal out changes to the settings among a method's stages, and check them.
+
+    ``"STAGE.NAME"`` goes to that stage. The names in `FOR_EVERY_STAGE` go to all, and
+    anything else to the last.
+    """
+    stages = kind.lineage()
+    named: dict[str, dict[str, Any]] = {stage.name: {} for stage in stages}
+    plain = {}
+    for name, value in changes.items():
+        stage, _, rest = name.partition(".")
+        if rest and stage in named:
+            named[stage][rest] = value
+        else:
+            plain[name] = value
+    common = {name: plain[name] for name in plain if name.partition(".")[0] in FOR_EVERY_STAGE}
+    dealt = [(plain if stage is kind else common) | named[stage.name] for stage in stages]
+    for stage_kind, own in zip(stages, dealt, strict=True):
+        stage_kind.defaults.changed(own)
+    return dealt
+
+
+def fit_all(
+    kind: MethodType,
+    data: TrainingData,
+    checkpoint: Callable[[int], Path | None],
+    *,
+    backbone: str | Backbone | None = None,
+    watch: Watcher | None = None,
+    **options: Any,
+) -> list[Stage]:
+    """Fit a method and the stages that lead to it. `checkpoint` names a file for each, from 1."""
+    require(
+        bool(data.unlabelled) or kind.setting not in ("da", "ocda"),
+        f"{kind.name} adapts to a target's images, so it needs a da_split or a compound_split.",
+    )
+    same = {name: options.pop(name) for name in RUN_OPTIONS if name in options}
+    stages: list[Stage] = []
+    for stage, changes in zip(kind.lineage(), changes_by_stage(kind, options), strict=True):
+        same |= {"after": stages[-1], "backbone": None} if stages else {"backbone": backbone}
+        same["watch"] = watch if stage is kind else None
+        stages.append(fit(stage, data, checkpoint=checkpoint(len(stages) + 1), **same, **changes))
+    return stages

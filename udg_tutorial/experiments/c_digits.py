@@ -1,0 +1,121 @@
+"""Open compound adaptation on digits.
+
+At the small scale the source is our printed house numbers, and SVHN is the open domain. Settings
+were worked out on the labels of the compound's training images, which are in no test set.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from udg_tutorial.data.augment import NO_AUGMENTATION
+from udg_tutorial.data.domain import Domain, DomainSet
+from udg_tutorial.data.house_numbers import house_numbers
+from udg_tutorial.data.loading import gather, load
+from udg_tutorial.data.splits import Split, compound_split
+from udg_tutorial.experiments.adaptation_study import AdaptationStudy
+from udg_tutorial.experiments.experiment import EVERY_METHOD, Changes, Scale, Variant
+
+COMPOUND = ("mnist", "mnist_m", "usps")
+PRINTED = 40_000
+# MNIST-M reuses MNIST's digits row by row, so these two take opposite ends and share none.
+SMALL_ROWS = {
+    "mnist": slice(12_000),
+    "mnist_test": slice(5_000),
+    "mnist_m": slice(-12_000, None),
+    "mnist_m_test": slice(-4_000, None),
+}
+
+
+@lru_cache(maxsize=1)
+def small_data(size: int = 32) -> DomainSet:
+    """The source, ``house_numbers``; the compound domains and their test sets; and SVHN's."""
+    real = gather((*COMPOUND, "svhn_sample"), size)
+    parts = [
+        part.subset(torch.arange(len(part))[SMALL_ROWS.get(name, slice(None))])
+        for name, part in real.items()
+    ]
+    parts = [replace(part, name=part.name.replace("_sample", "")) for part in parts]
+    origin = f"{PRINTED} printed house numbers; {real.origin}"
+    return DomainSet([house_numbers(PRINTED, size), *parts], real.classes, origin, symbols=True)
+
+
+def built_in_digits(margin: int = 2) -> DomainSet:
+    """For the chapters: house numbers and the built-in digits, at 16 px, with no download.
+
+    The built-in digits lose `margin` pixels on each side, to be as large as the source's.
+    """
+    digits, kept = load("digits", 16 + 2 * margin), slice(margin, margin + 16)
+    cropped = [replace(part, images=part.images[..., kept, kept]) for part in digits.values()]
+    return DomainSet([house_numbers(10_000, 16), *cropped], digits.classes, digits.origin, True)
+
+
+def class_balanced(domain: Domain) -> Domain:
+    """The first images of each class, as many as the rarest class has."""
+    assert domain.labels is not None
+    classes, counts = domain.labels.unique(return_counts=True)
+    rows = [(domain.labels == label).nonzero()[: int(counts.min()), 0] for label in classes]
+    return domain.subset(torch.cat(rows))
+
+
+def _scored_on_test_sets(split: Split, data: DomainSet, names: Sequence[str]) -> Split:
+    return replace(split, test=tuple(replace(data[f"{n}_test"], name=n) for n in names))
+
+
+def c_digits(scale: str = "small", size: int = 32, seed: int = 0) -> Split:
+    """Adapt to the pooled training images, and score on each domain's own test set."""
+    if scale == "paper":
+        data, source, unseen = load("c-digits", size), "svhn", "synnum"
+        parts = [class_balanced(part) if name == source else part for name, part in data.items()]
+        data = DomainSet(parts, data.classes, data.origin, data.symbols)
+    else:
+        data, source, unseen = small_data(size), "house_numbers", "svhn"
+    split = compound_split(data, COMPOUND, source, seed)
+    return _scored_on_test_sets(split, data, (*COMPOUND, unseen))
+
+
+RECIPE: dict[str, Any] = {"augmentation": NO_AUGMENTATION, "selection": "last"}
+_SMALL: dict[str, Changes] = {
+    EVERY_METHOD: RECIPE,
+    "erm": {"steps": 1200},
+    "ocda-source": {"steps": 1200},
+}
+
+# The authors' 100 and 200 epochs, over about 42,000 training images of the balanced source.
+_AUTHORS = RECIPE | {
+    "steps": 200 * 328,
+    "batch_size": 128,
+    "learning_rate": 1e-5,
+    "weight_decay": 0.0,
+    "schedule": "constant",
+}
+_SOURCE = {"steps": 100 * 328, "learning_rate": 1e-4}
+_GAME = {"penalty_weight": 1.0, "discriminator_width": 500, "least_accuracy": 0.6}
+_PAPER: dict[str, Changes] = {
+    EVERY_METHOD: _AUTHORS,
+    "erm": _SOURCE,
+    "ocda-source": _SOURCE,
+    "ocda-domain": {"learning_rate": 1e-4, "penalty_weight": 1.0, "decoder": "convolutional"},
+    "adda": _GAME | {"discriminator_rate": 1e-5},
+    "ocda": _GAME | {"discriminator_rate": 1e-4},
+}
+
+C_DIGITS = AdaptationStudy(
+    name="c-digits",
+    summary="OCDA, its ablations and its baselines, on a mixture of MNIST, MNIST-M and USPS",
+    variants={
+        **{name: Variant(name) for name in ("erm", "adda", "jan", "mcd", "ocda")},
+        "ocda-no-curriculum": Variant("ocda", {"curriculum": "none"}),
+        "ocda-no-memory": Variant("ocda", {"gate": "shut"}),
+        "ocda-no-indicator": Variant("ocda", {"gate": "open"}),
+        # Untrained, the domain encoder is a copy of the class encoder.
+        "ocda-no-disentangling": Variant("ocda", {"ocda-domain.steps": 0}),
+    },
+    targets=("all",),
+    seeds=(0, 1, 2),
+    scales={"small": Scale("lenet-slim", 32, _SMALL), "paper": Scale("lenet", 32, _PAPER)},
+    make_split=c_digits,
+)
