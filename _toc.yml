@@ -23,11 +23,16 @@ parts:
     chapters:
       - file: book/udg/contrastive
       - file: book/udg/darling
+  - caption: Open compound adaptation
+    chapters:
+      - file: book/ocda/compound
+      - file: book/ocda/memory
   - caption: Reference
     chapters:
       - file: book/reference/running
       - file: book/reference/data
       - file: book/reference/training
       - file: book/reference/methods
+      - file: book/reference/adaptation
       - file: book/reference/experiments
       - file: book/reference/theory

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
-from torchvision.io import encode_png
 
 from udg_tutorial import UdgError, compound_split, load, reproduce
 from udg_tutorial.data.house_numbers import house_numbers
+from udg_tutorial.data.torch_archive import encode
 from udg_tutorial.experiments import tables
 from udg_tutorial.experiments.c_digits import C_DIGITS, c_digits
 from udg_tutorial.experiments.experiment import Scale
@@ -18,14 +18,14 @@ from udg_tutorial.methods.ocda_source import OcdaSource
 
 @pytest.fixture
 def local_copies(tmp_path, monkeypatch, empty_cache):
-    """Thirty printed digits in the place, and the format, of each file of C-Digits."""
-    digits = house_numbers(30)
+    """Printed digits in the place, and the format, of each file of C-Digits."""
+    digits = house_numbers(110)
     digits.labels[-5:] = 0
-    cells = [{"bytes": encode_png(image).numpy().tobytes()} for image in digits.images]
+    cells = [{"bytes": encode(image.permute(1, 2, 0))} for image in digits.images]
     table = pa.table({"image": cells, "label": digits.labels.tolist()})
     for name in ("svhn", "mnist", "mnist_m", "usps", "synnum"):
         (tmp_path / name).mkdir()
-        for part, rows in {"train": 30, "test": 10}.items():
+        for part, rows in {"train": 110, "test": 10}.items():
             pq.write_table(table[:rows], tmp_path / name / f"{part}.parquet")
     torch.save((digits.images.permute(0, 2, 3, 1), digits.labels), content := io.BytesIO())
     (tmp_path / "synnum/test.pt.gz").write_bytes(gzip.compress(content.getvalue()))
@@ -35,10 +35,10 @@ def local_copies(tmp_path, monkeypatch, empty_cache):
 
 def test_the_papers_split(local_copies):
     split = c_digits("paper")
-    assert split.train.labelled[0].labels.bincount().tolist() == [2] * 10
-    assert [(part.name, len(part)) for part in split.train.unlabelled] == [("compound", 90)]
+    assert split.train.labelled[0].labels.bincount().tolist() == [9] * 10
+    assert [(part.name, len(part)) for part in split.train.unlabelled] == [("compound", 330)]
     sizes = {part.name: len(part) for part in split.test}
-    assert sizes == {"mnist": 10, "mnist_m": 10, "usps": 10, "synnum": 30}
+    assert sizes == {"mnist": 10, "mnist_m": 10, "usps": 10, "synnum": 110}
     assert torch.equal(split.test[-1].images, local_copies.images)
     assert torch.equal(split.test[-1].labels, local_copies.labels)
 

@@ -14,7 +14,8 @@ from udg_tutorial.data.listing import Entry, Listing
 from udg_tutorial.errors import UdgError
 
 
-def _encode(image: torch.Tensor) -> bytes:
+def encode(image: torch.Tensor) -> bytes:
+    """An H×W×3 tensor as an image file, which is what a `Listing` holds."""
     buffer = io.BytesIO()
     Image.fromarray(image.squeeze().numpy()).save(buffer, "BMP")
     return buffer.getvalue()
@@ -29,7 +30,7 @@ def read_torch_archive(file: Path, classes: Sequence[str]) -> Listing:
         raise UdgError(f"{file} is not a gzipped pair of tensors: {error}") from error
     domain = file.name.partition(".")[0]
     entries = [
-        Entry(f"{file.name}, row {row}", domain, classes[int(label)], partial(_encode, image))
+        Entry(f"{file.name}, row {row}", domain, classes[int(label)], partial(encode, image))
         for row, (image, label) in enumerate(zip(images, labels, strict=True))
     ]
     return Listing(entries, list(classes))
