@@ -110,3 +110,15 @@ def test_a_compound_target_is_one_nameless_pool_without_the_open_domain(stripes)
         compound_split(stripes, "green", open_domains="green")
     with pytest.raises(UdgError, match="both a source"):
         compound_split(stripes, "green", "blue", open_domains="blue")
+
+
+def test_the_pool_does_not_depend_on_the_memory_layout(stripes):
+    layout = torch.channels_last
+    parts = [
+        Domain(n, d.images.contiguous(memory_format=layout), d.labels) for n, d in stripes.items()
+    ]
+    pools = [
+        compound_split(data, "blue").train.unlabelled[0]
+        for data in (stripes, DomainSet(parts, stripes.classes))
+    ]
+    assert torch.equal(pools[0].images, pools[1].images)

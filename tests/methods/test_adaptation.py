@@ -257,3 +257,22 @@ def test_the_stage_before_is_left_unchanged(name, split):
     before = copy.deepcopy(source.method.state_dict())
     fit(name, split.train, after=source, **BRIEF)
     torch.testing.assert_close(source.method.state_dict(), before, atol=0, rtol=0)
+
+
+def test_frozen_layers_and_the_backbones_rate_reach_its_copies(split):
+    options = {"steps": 1, "schedule": "constant", "frozen": "shallow"}
+    options |= {
+        f"ocda-domain.{k}": v for k, v in {"backbone_rate": 0.1, "schedule": "constant"}.items()
+    }
+    source, domain, adapted = (stage.method for stage in stages_of("ocda", split, **options))
+    for network in (domain.encoder, adapted.game.source_network.backbone):
+        states = network.shallow.state_dict(), source.backbone.shallow.state_dict()
+        torch.testing.assert_close(*states, atol=0, rtol=0)
+    moved = domain.encoder.deep[0][0].weight - source.backbone.deep[0][0].weight
+    assert moved.abs().max().item() == pytest.approx(3e-4, rel=0.02)
+
+
+def test_a_single_logit_goes_through_both_stages(stripes):
+    parts = [udg.Domain(name, part.images, part.labels % 2) for name, part in stripes.items()]
+    split = udg.da_split(udg.DomainSet(parts, ["even", "odd"]), "blue")
+    assert train("adda", split, single_logit=True, **BRIEF).model.head.linear.out_features == 1

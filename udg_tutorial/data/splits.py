@@ -102,7 +102,9 @@ def compound_split(
     split = _supervised_split("dg", data, mixed + unseen, sources, seed)
     images = torch.cat([data[name].images for name in mixed])
     # Ordered by their pixels alone, so that not even an image's place tells where it came from.
-    order = np.argsort([zlib.crc32(image) for image in images.cpu().numpy()], kind="stable")
+    order = np.argsort(
+        [zlib.crc32(image) for image in images.cpu().contiguous().numpy()], kind="stable"
+    )
     pool = Domain("compound", images[order], classes=tuple(data.classes))
     train = replace(split.train, unlabelled=(pool,))
     return replace(split, setting="ocda", train=train, adapted=tuple(mixed))

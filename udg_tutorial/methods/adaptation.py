@@ -1,7 +1,7 @@
 """What the methods that adapt a trained classifier to unlabelled images share."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from udg_tutorial.data.batches import Feed
 from udg_tutorial.methods.base import Method
 from udg_tutorial.methods.erm import ERM
 from udg_tutorial.methods.supervised import Examples, Supervised, SupervisedSettings
+from udg_tutorial.nets.backbones import Backbone
 
 GAME_BETAS = (0.5, 0.999)
 
@@ -48,6 +49,13 @@ class Adaptation(Supervised[AdaptationT]):
     def inherit(self, previous: Method[Any]) -> None:
         assert isinstance(previous, Supervised)
         self.classifier.head.load_state_dict(previous.classifier.head.state_dict())
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.settings.frozen == "shallow":  # in the copies of the backbone too
+            for network in (part for part in self.modules() if isinstance(part, Backbone)):
+                network.shallow.eval()
+        return self
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         # With Adam's usual momentum of 0.9, the two players of a game chase each other in circles.

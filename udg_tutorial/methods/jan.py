@@ -15,7 +15,7 @@ from udg_tutorial.methods.adaptation import Adaptation, AdaptationSettings
 from udg_tutorial.methods.alignment import squared_distances
 from udg_tutorial.methods.base import Terms
 from udg_tutorial.methods.dann import ramp
-from udg_tutorial.methods.mmd import mmd_from_kernel
+from udg_tutorial.methods.mmd import unbiased_mmd
 
 VARIANCES = (0.125, 0.25, 0.5, 1.0, 2.0)  # as shares of the batch's mean squared distance
 PROBABILITY_WIDTH = 0.92
@@ -23,12 +23,17 @@ PROBABILITY_WIDTH = 0.92
 
 def joint_mmd_squared(features: Tensor, probabilities: Tensor, sources: int) -> Tensor:
     """JMMD² between the first `sources` rows and the rest. Rows are alike if both parts are."""
-    apart = squared_distances(features, features)
-    apart = apart / (apart.detach().mean() + 1e-6)
-    on_features = torch.stack([(-apart / (2 * variance)).exp() for variance in VARIANCES]).sum(0)
-    disagreement = squared_distances(probabilities, probabilities)
-    on_predictions = (-disagreement / (2 * PROBABILITY_WIDTH**2)).exp()
-    return mmd_from_kernel(on_features * on_predictions, sources)
+    features, width = features.float(), features.shape[1]
+    mean_squared_distance = 2 * features.detach().var(dim=0, correction=0).sum() + 1e-6
+
+    def kernel(a: Tensor, b: Tensor) -> Tensor:
+        apart = squared_distances(a[:, :width], b[:, :width]) / mean_squared_distance
+        on_features = torch.stack([(-apart / (2 * variance)).exp() for variance in VARIANCES])
+        disagreement = squared_distances(a[:, width:], b[:, width:])
+        return on_features.sum(dim=0) * (-disagreement / (2 * PROBABILITY_WIDTH**2)).exp()
+
+    rows = torch.cat([features, probabilities], dim=1)
+    return unbiased_mmd(kernel, rows[:sources], rows[sources:])
 
 
 class JAN(Adaptation[AdaptationSettings]):

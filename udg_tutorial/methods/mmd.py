@@ -5,7 +5,7 @@ Data: two labelled domains or more; or labelled sources and an unlabelled target
 Departures: one layer is aligned; the features are scaled to unit spread; the kernel is fixed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -23,20 +23,22 @@ def mmd_squared(x: Tensor, y: Tensor, widths: Sequence[float] = (0.25, 0.5, 1.0)
 
     The kernel is the mean of Gaussians whose standard deviations are `widths` × √F.
     """
-    pooled = torch.cat([x, y])
-    distances = squared_distances(pooled, pooled) / x.shape[1]
-    kernel = torch.stack([(-distances / (2 * width**2)).exp() for width in widths]).mean(dim=0)
-    return mmd_from_kernel(kernel, len(x))
+
+    def kernel(a: Tensor, b: Tensor) -> Tensor:
+        distances = squared_distances(a, b) / x.shape[1]
+        return torch.stack([(-distances / (2 * width**2)).exp() for width in widths]).mean(dim=0)
+
+    return unbiased_mmd(kernel, x, y)
 
 
-def mmd_from_kernel(kernel: Tensor, count: int) -> Tensor:
-    """The same from the kernel between all points, of which the first `count` are one sample."""
+def unbiased_mmd(kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
+    """MMD² under any kernel. A row's likeness to itself is left out."""
 
-    def within(likeness: Tensor) -> Tensor:
-        return (likeness.sum() - likeness.diagonal().sum()) / (len(likeness) * (len(likeness) - 1))
+    def within(a: Tensor) -> Tensor:
+        likeness = kernel(a, a)
+        return (likeness.sum() - likeness.diagonal().sum()) / (len(a) * (len(a) - 1))
 
-    across = kernel[:count, count:].mean()
-    return within(kernel[:count, :count]) + within(kernel[count:, count:]) - 2 * across
+    return within(x) + within(y) - 2 * kernel(x, y).mean()
 
 
 class MMD(Alignment):

@@ -9,7 +9,7 @@ are rebuilt at no more than 32 px, by a smaller decoder.
 
 import copy
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from udg_tutorial.data.batches import Feed
 from udg_tutorial.data.splits import TrainingData
-from udg_tutorial.methods.adaptation import Adaptation, AdaptationSettings
+from udg_tutorial.methods.adaptation import Adaptation, AdaptationSettings, at_own_rate
 from udg_tutorial.methods.adda import held_still
 from udg_tutorial.methods.base import Terms
 from udg_tutorial.methods.ocda_source import OcdaSource
@@ -89,3 +89,7 @@ class OcdaDomain(Adaptation[DomainSettings]):
             "confusion": settings.penalty_weight * confusion,
             "adversary": F.cross_entropy(read, labels),
         }
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        rate = self.settings.learning_rate * self.settings.backbone_rate
+        return at_own_rate(super().parameter_groups(), self.encoder, rate)

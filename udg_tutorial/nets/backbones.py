@@ -138,6 +138,7 @@ def _resnet18(name: str, size: int) -> Backbone:
     from torchvision.models import resnet18  # slow to import
 
     net = resnet18(weights=None)
+    use_winograd(net)
     if size <= 32:
         # The usual stem would shrink a 32 px image to 8 px before the first block.
         stem: list[nn.Module] = [conv_block(3, 64)]
@@ -169,7 +170,7 @@ def _timm(name: str, size: int, download: bool) -> Backbone:
         raise UdgError(f"Could not get the weights of {name} from Hugging Face: {error}") from error
     except (RuntimeError, ArithmeticError, AssertionError) as error:
         raise UdgError(f"{name} could not be set up for a size of {size} px: {error}") from error
-    net.train()
+    use_winograd(net.train())
     normalize = Normalize(net.pretrained_cfg["mean"], net.pretrained_cfg["std"])
     is_resnet = isinstance(net, timm.models.ResNet)
     if not is_resnet:
@@ -211,5 +212,4 @@ def make_backbone(name: str, size: int, download: bool = True) -> Backbone:
         require_choice("backbone", name, BACKBONES | TIMM_BACKBONES)
         backbone = BACKBONES[name][0](name, size)
     backbone.size = size
-    use_winograd(backbone)
     return backbone

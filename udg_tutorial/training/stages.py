@@ -21,7 +21,7 @@ from udg_tutorial.training.hardware import Hardware
 from udg_tutorial.training.loop import Loop, Progress, Watcher
 from udg_tutorial.training.randomness import seeded
 
-FOR_EVERY_STAGE = ("steps", "batch_size", "augmentation", "frozen")
+FOR_EVERY_STAGE = ("steps", "batch_size", "augmentation", "frozen", "single_logit")
 RUN_OPTIONS = ("seed", "device", "precision", "progress_bar")
 
 
