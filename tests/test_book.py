@@ -126,3 +126,8 @@ def test_the_manual_lists_every_stage_of_adaptation_with_its_real_defaults():
         assert STAGES[name].follows is STAGES.get(earlier)
         for field, value in re.findall(r"`(\w+)=(.*?)`", settings):
             assert str(getattr(STAGES[name].defaults, field)) == value
+
+
+def test_the_readmes_full_size_baseline_is_the_record():
+    figure = tables.summary(recorded("pacs-erm")).loc["erm", "average"]
+    assert f"ERM averages {figure}," in (ROOT / "README.md").read_text("utf-8")
