@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from torchvision.transforms.functional import to_pil_image
 
 from udg_tutorial import UdgError, compound_split, load, reproduce
 from udg_tutorial.data.house_numbers import house_numbers
-from udg_tutorial.data.torch_archive import encode
+from udg_tutorial.data.listing import encode
 from udg_tutorial.experiments import tables
 from udg_tutorial.experiments.c_digits import C_DIGITS, c_digits
 from udg_tutorial.experiments.experiment import Scale
@@ -21,7 +22,7 @@ def local_copies(tmp_path, monkeypatch, empty_cache):
     """Printed digits in the place, and the format, of each file of C-Digits."""
     digits = house_numbers(110)
     digits.labels[-5:] = 0
-    cells = [{"bytes": encode(image.permute(1, 2, 0))} for image in digits.images]
+    cells = [{"bytes": encode(to_pil_image(image))} for image in digits.images]
     table = pa.table({"image": cells, "label": digits.labels.tolist()})
     for name in ("svhn", "mnist", "mnist_m", "usps", "synnum"):
         (tmp_path / name).mkdir()

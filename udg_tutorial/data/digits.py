@@ -5,7 +5,6 @@ is used twice. ``scanned`` is the UCI optical digits (Alpaydin and Kaynak 1998, 
 scikit-learn), and ``printed`` is drawn with matplotlib's fonts.
 """
 
-import io
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from udg_tutorial.data.listing import Entry, Listing
+from udg_tutorial.data.listing import Entry, Listing, encode
 from udg_tutorial.data.styled import mnist_sample
 
 SUMMARY = (
@@ -124,16 +123,10 @@ def _pictures() -> Iterator[tuple[str, int, Picture]]:
         yield "printed", digit, _printed(digit, rng)
 
 
-def _encode(picture: Picture) -> bytes:
-    buffer = io.BytesIO()
-    _as_image(picture).save(buffer, "BMP")
-    return buffer.getvalue()
-
-
 def read_digits() -> Listing:
     """Make the seven domains. The result is the same on every call."""
     entries = [
-        Entry(f"digit {row}", name, str(label), partial(_encode, picture))
+        Entry(f"digit {row}", name, str(label), partial(encode, _as_image(picture)))
         for row, (name, label, picture) in enumerate(_pictures())
     ]
     return Listing(entries, [str(digit) for digit in range(10)])

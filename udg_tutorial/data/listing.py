@@ -1,7 +1,10 @@
 """What every reader produces: a list of images that have not been decoded yet."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from PIL import Image
 
 
 @dataclass(frozen=True)
@@ -20,3 +23,10 @@ class Listing:
 
     entries: list[Entry]
     classes: list[str]
+
+
+def encode(image: Image.Image) -> bytes:
+    """An image in memory as the bytes of a file, which is what an `Entry` reads."""
+    buffer = io.BytesIO()
+    image.save(buffer, "BMP")
+    return buffer.getvalue()

@@ -10,15 +10,8 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from udg_tutorial.data.listing import Entry, Listing
+from udg_tutorial.data.listing import Entry, Listing, encode
 from udg_tutorial.errors import UdgError
-
-
-def encode(image: torch.Tensor) -> bytes:
-    """An H×W×3 tensor as an image file, which is what a `Listing` holds."""
-    buffer = io.BytesIO()
-    Image.fromarray(image.squeeze().numpy()).save(buffer, "BMP")
-    return buffer.getvalue()
 
 
 def read_torch_archive(file: Path, classes: Sequence[str]) -> Listing:
@@ -29,8 +22,9 @@ def read_torch_archive(file: Path, classes: Sequence[str]) -> Listing:
     except (OSError, EOFError, RuntimeError, ValueError, pickle.UnpicklingError) as error:
         raise UdgError(f"{file} is not a gzipped pair of tensors: {error}") from error
     domain = file.name.partition(".")[0]
+    pictures = (Image.fromarray(image.squeeze().numpy()) for image in images)
     entries = [
         Entry(f"{file.name}, row {row}", domain, classes[int(label)], partial(encode, image))
-        for row, (image, label) in enumerate(zip(images, labels, strict=True))
+        for row, (image, label) in enumerate(zip(pictures, labels, strict=True))
     ]
     return Listing(entries, list(classes))

@@ -43,13 +43,13 @@ def small_data(size: int = 32) -> DomainSet:
     return DomainSet([house_numbers(PRINTED, size), *parts], real.classes, origin, symbols=True)
 
 
-def built_in_digits(margin: int = 2) -> DomainSet:
+def built_in_digits() -> DomainSet:
     """For the chapters: house numbers and the built-in digits, at 16 px, with no download.
 
-    The built-in digits lose `margin` pixels on each side, to be as large as the source's.
+    The built-in digits lose two pixels on each side, to be as large as the source's.
     """
-    digits, kept = load("digits", 16 + 2 * margin), slice(margin, margin + 16)
-    cropped = [replace(part, images=part.images[..., kept, kept]) for part in digits.values()]
+    digits = load("digits", 20)
+    cropped = [replace(part, images=part.images[..., 2:-2, 2:-2]) for part in digits.values()]
     return DomainSet([house_numbers(10_000, 16), *cropped], digits.classes, digits.origin, True)
 
 
